@@ -1,0 +1,27 @@
+PYTHON ?= python3
+VENV ?= .venv
+
+# The environment brings its own ROS. A sourced installation would shadow it.
+unexport PYTHONPATH AMENT_PREFIX_PATH ROS_DISTRO RMW_IMPLEMENTATION _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+.PHONY: demo test
+
+demo: $(VENV)/.package
+	$(VENV)/bin/vmde demo -o demo $(ARGS)
+
+test: $(VENV)/.tools
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/pytest $(ARGS)
+
+$(VENV)/.package: setup.py requirements-dev.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --upgrade pip
+	$(VENV)/bin/pip install --quiet --constraint requirements-dev.txt --editable '.[ros,test]'
+	touch $@
+
+$(VENV)/.tools: $(VENV)/.package
+	$(VENV)/bin/pip install --quiet --requirement requirements-dev.txt
+	$(VENV)/bin/python tools/build_tf2_msgs.py
+	touch $@

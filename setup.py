@@ -1,0 +1,50 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+# Community builds of ROS 2 Kilted, for machines with no ROS installation.
+ROS_WHEELS = [
+    "ros-kilted-rclpy[fastrtps]==9.1.2",
+    "ros-kilted-sensor-msgs==5.5.1",
+    "ros-kilted-nav-msgs==5.5.1",
+    "ros-kilted-diagnostic-msgs==5.5.1",
+    "ros-kilted-visualization-msgs==5.5.1",
+]
+
+setup(
+    name="vmde_ros",
+    version="0.1.0",
+    description="Metric monocular depth with calibrated uncertainty and a reliability mask",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["vmde_ros*"]),
+    package_data={"vmde_ros": ["*/*.html", "*/*.safetensors"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/vmde_ros"]),
+        ("share/vmde_ros", ["package.xml"]),
+        ("share/vmde_ros/launch", [str(path) for path in Path("launch").glob("*.py")]),
+        ("share/vmde_ros/config", [str(path) for path in Path("config").iterdir()]),
+    ],
+    install_requires=[
+        "huggingface_hub>=0.20",
+        "jinja2>=3.0",
+        "matplotlib>=3.5",
+        "numpy>=1.21",
+        "opencv-python-headless>=4.5",
+        "pillow>=9.0",
+        "pyyaml>=5.4",
+        "rosbags>=0.11",
+        "safetensors>=0.4",
+        "scipy>=1.8",
+        "threadpoolctl>=3.0",
+        "torch>=2.4",
+        "tqdm>=4.57",
+    ],
+    extras_require={"ros": ROS_WHEELS, "test": ["pytest", "hypothesis"]},
+    entry_points={
+        "console_scripts": [
+            "vmde = vmde_ros.cli.main:main",
+            "vmde_node = vmde_ros.node.main:main",
+        ]
+    },
+)

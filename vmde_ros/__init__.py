@@ -1,0 +1,1 @@
+"""Metric monocular depth that says where it can be trusted."""

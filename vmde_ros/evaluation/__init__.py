@@ -1,0 +1,1 @@
+"""Scoring estimates against true depth."""

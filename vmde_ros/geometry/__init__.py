@@ -1,0 +1,1 @@
+"""Cameras, poses and point covariance."""

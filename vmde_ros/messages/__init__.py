@@ -1,0 +1,1 @@
+"""ROS messages to arrays and back, for rclpy's classes and rosbags' alike."""

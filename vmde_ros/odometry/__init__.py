@@ -1,0 +1,1 @@
+"""Odometry refined by tracked corners, for training and for parallax alike."""

@@ -1,0 +1,1 @@
+"""Learning the single-image network from unlabelled bags."""
