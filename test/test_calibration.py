@@ -1,0 +1,80 @@
+"""However a camera is described, a spot must end up on the ray that it was seen along."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from vmde_ros.bags.writer import BUILDER
+from vmde_ros.errors import VmdeError
+from vmde_ros.frame import Frame
+from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.lens import Rectifier
+from vmde_ros.messages.calibration import is_rectified, lens_for
+
+CAMERA = Pinhole(640, 480, 400.0, 410.0, 325.0, 235.0)
+INFO = BUILDER.camera_info(Frame(0, "camera", np.empty(0), CAMERA, np.eye(4)))
+RAY = np.array([0.5, -0.35, 1.0])
+SQUARED = RAY[0] ** 2 + RAY[1] ** 2
+ANGLE = np.arctan(np.sqrt(SQUARED))
+
+
+def recovered_ray(info, pixel, size=CAMERA.size, rectified=False):
+    rows, columns = np.mgrid[: size[1], : size[0]]
+    spot = 255 * np.exp(-((columns - pixel[0]) ** 2 + (rows - pixel[1]) ** 2) / 30)
+    rectifier = Rectifier(lens_for(info, *size, rectified), 320 * 240)
+    weights = rectifier(np.dstack([spot] * 3).astype(np.uint8))[..., 0]
+    row, column = (np.indices(weights.shape) * weights).sum(axis=(1, 2)) / weights.sum()
+    return rectifier.camera.unproject(np.array([column, row]))
+
+
+@pytest.mark.parametrize(
+    ("model", "coefficients", "stretch"),
+    [
+        ("", [], 1),
+        ("plumb_bob", [-0.2, 0.05, 0, 0, 0], 1 - 0.2 * SQUARED + 0.05 * SQUARED**2),
+        ("plumb_bob", [0.1, 0, 0, 0], 1 + 0.1 * SQUARED),
+        (
+            "rational_polynomial",
+            [0.3, 0, 0, 0, 0, 0.5, 0, 0],
+            (1 + 0.3 * SQUARED) / (1 + 0.5 * SQUARED),
+        ),
+        ("equidistant", [0.05, 0, 0, 0, 0], ANGLE * (1 + 0.05 * ANGLE**2) / np.sqrt(SQUARED)),
+        ("equidistant", [0, 0, 0, 0], ANGLE / np.sqrt(SQUARED)),
+    ],
+)
+def test_lenses(model, coefficients, stretch):
+    info = replace(INFO, distortion_model=model, d=np.array(coefficients, float), p=np.zeros(12))
+    pixel = CAMERA.project(RAY * (stretch, stretch, 1))
+    np.testing.assert_allclose(recovered_ray(info, pixel), RAY, atol=1e-3)
+
+
+def test_a_rectified_image_follows_p_alone():
+    info = replace(INFO, k=INFO.k * 1.2, d=np.array([-0.3, 0, 0, 0, 0]))
+    np.testing.assert_allclose(
+        recovered_ray(info, CAMERA.project(RAY), rectified=True), RAY, atol=1e-3
+    )
+    assert is_rectified("auto", "/front/image_rect_color/compressed")
+    assert not is_rectified("auto", "/direct/image_raw")
+
+
+def test_another_resolution_binning_and_roi():
+    halved = CAMERA.resized(320, 240).project(RAY)
+    np.testing.assert_allclose(recovered_ray(INFO, halved, (320, 240)), RAY, atol=1e-3)
+    roi = replace(INFO.roi, x_offset=200, y_offset=40, width=400, height=400)
+    info = replace(INFO, roi=roi, binning_x=2, binning_y=2)
+    pixel = (CAMERA.project(RAY) - (200, 40) + 0.5) / 2 - 0.5
+    np.testing.assert_allclose(recovered_ray(info, pixel, (200, 200)), RAY, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "complaint"),
+    [
+        ({"k": np.zeros(9), "p": np.zeros(12)}, "not calibrated"),
+        ({"width": 1280, "height": 720}, "another shape"),
+        ({"distortion_model": "double_sphere", "d": np.ones(2)}, "'double_sphere'"),
+    ],
+)
+def test_unusable_calibrations_are_named(changes, complaint):
+    with pytest.raises(VmdeError, match=complaint):
+        lens_for(replace(INFO, **changes), 640, 480, rectified=False)

@@ -1,0 +1,41 @@
+"""What flows along the path: messages -> Frame -> Estimator -> DepthEstimate -> messages."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vmde_ros.geometry.camera import Pinhole
+
+NANOSECONDS = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An undistorted picture at the working resolution, and where it was taken."""
+
+    stamp: int  # nanoseconds
+    frame_id: str
+    image: np.ndarray  # (H, W, 3) uint8, RGB
+    camera: Pinhole
+    odom_from_camera: np.ndarray  # (4, 4)
+
+
+@dataclass(frozen=True)
+class DepthEstimate:
+    """Maps of shape (H, W), pixel for pixel with `frame.image`."""
+
+    frame: Frame
+    depth: np.ndarray  # metres along the optical axis; NaN where there is no estimate
+    stddev: np.ndarray  # metres
+    reliability: np.ndarray  # probability of being within the tolerance
+    mask: np.ndarray  # bool
+    sources: tuple[str, ...]
+    warning: str = ""  # why the estimate is weaker than it could be
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """An image that gave no estimate."""
+
+    stamp: int
+    reason: str

@@ -1,0 +1,154 @@
+"""Every setting, once. ROS parameters, `-p` overrides and the reference page come from here."""
+
+import difflib
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import yaml
+
+from vmde_ros.errors import VmdeError
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a setting means and which values it takes."""
+
+    description: str
+    limits: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+    live: bool = False  # may change while the node runs
+
+
+def _setting(default: Any, description: str, **rule: Any) -> Any:
+    return field(default=default, metadata={"rule": Rule(description, **rule)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = _setting("", "Model file from `vmde train`.")
+    device: str = _setting("auto", "`cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one.")
+    threads: int = _setting(2, "CPU threads for the networks.", limits=(1, 256))
+    use_parallax: bool = _setting(
+        True, "False runs the single-image network alone, with no memory."
+    )
+    tolerance: float = _setting(
+        0.1,
+        "Relative depth error that still counts as right.",
+        limits=(0.01, 0.9),
+        live=True,
+    )
+    confidence: float = _setting(
+        0.9,
+        "The mask keeps pixels that are within `tolerance` with at least this probability.",
+        limits=(0.01, 0.9999),
+        live=True,
+    )
+    min_range: float = _setting(
+        0.1, "Nearer pixels leave the mask, in metres.", limits=(0.0, 1000.0), live=True
+    )
+    max_range: float = _setting(
+        80.0, "Farther pixels leave the mask, in metres.", limits=(0.0, 1000.0), live=True
+    )
+    points_stride: int = _setting(
+        1, "The cloud takes every n-th row and column.", limits=(1, 64), live=True
+    )
+    working_pixels: int = _setting(
+        320 * 240,
+        "About how many pixels the outputs have. The aspect ratio is kept.",
+        limits=(64 * 48, 1280 * 960),
+    )
+    image_transport: str = _setting(
+        "raw",
+        "`compressed` subscribes to `image/compressed`.",
+        choices=("raw", "compressed"),
+    )
+    image_geometry: str = _setting(
+        "auto",
+        "`distorted` images are described by CameraInfo's K and D, `rectified` ones by its P. "
+        "`auto` takes a topic with the word `rect` or `rectified` in its name as rectified.",
+        choices=("auto", "distorted", "rectified"),
+    )
+    camera_mount: tuple[float, ...] = _setting(
+        (),
+        "The optical frame in the odometry's child frame, `[x, y, z, qx, qy, qz, qw]`. "
+        "Unset, it comes from TF.",
+    )
+    max_odometry_gap: float = _setting(
+        0.6,
+        "Poses are not interpolated across a longer gap, in seconds.",
+        limits=(0.001, 10.0),
+    )
+    odometry_scale_error: float = _setting(
+        0.01,
+        "Standard deviation of the odometry's steady scale error, which no camera can see. "
+        "It is a floor on sigma / depth.",
+        limits=(0.0, 1.0),
+    )
+    autostart: bool = _setting(True, "The node configures and activates itself.")
+
+    def __post_init__(self) -> None:
+        for name, rule in RULES.items():
+            value = getattr(self, name)
+            if rule.limits and not rule.limits[0] <= value <= rule.limits[1]:
+                low, high = rule.limits
+                raise VmdeError(f"{name} is {value}, but must be from {low} to {high}.")
+            if rule.choices and value not in rule.choices:
+                raise VmdeError(f"{name} is '{value}', but must be {' or '.join(rule.choices)}.")
+        if self.min_range >= self.max_range:
+            raise VmdeError("min_range must be less than max_range.")
+        mount = self.camera_mount
+        if mount and not (
+            len(mount) == 7
+            and all(map(math.isfinite, mount))
+            and abs(math.hypot(*mount[3:]) - 1) < 0.02
+        ):
+            raise VmdeError("camera_mount must be [x, y, z, qx, qy, qz, qw], a unit quaternion.")
+
+    def updated(self, values: Mapping[str, Any]) -> "Settings":
+        """A copy with some settings changed. A misspelt name or a wrong type is refused."""
+        return replace(self, **{name: _typed(name, value) for name, value in values.items()})
+
+
+RULES: dict[str, Rule] = {entry.name: entry.metadata["rule"] for entry in fields(Settings)}
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    """Read `name:=value` pairs as ROS does: the value is YAML."""
+    values = {}
+    for assignment in assignments:
+        name, separator, text = assignment.partition(":=")
+        if not separator:
+            raise VmdeError(f"'{assignment}' is not of the form name:=value.")
+        try:
+            is_text = isinstance(getattr(Settings, name, None), str)
+            values[name] = text if is_text else yaml.safe_load(text)
+        except yaml.YAMLError as error:
+            raise VmdeError(f"The value of {name}, '{text}', is not valid YAML.") from error
+    return values
+
+
+def _typed(name: str, value: Any) -> Any:
+    if name not in RULES:
+        nearest = difflib.get_close_matches(name, RULES, n=1)
+        hint = f"Did you mean {nearest[0]}?" if nearest else f"There are: {', '.join(RULES)}."
+        raise VmdeError(f"There is no setting '{name}'. {hint}")
+    kind = type(getattr(Settings, name))
+    if type(value) is kind and kind is not tuple:
+        return value
+    try:
+        if kind is float and not isinstance(value, bool):
+            return float(value)
+        if kind is tuple and not isinstance(value, str):
+            return tuple(float(item) for item in value)
+    except (TypeError, ValueError):
+        pass
+    wanted = {
+        bool: "true or false",
+        int: "a whole number",
+        float: "a number",
+        str: "text",
+        tuple: "a list of numbers",
+    }
+    raise VmdeError(f"{name} is {value!r}, but must be {wanted[kind]}.")
