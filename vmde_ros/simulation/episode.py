@@ -1,0 +1,109 @@
+"""One simulated recording: a scene, a path through it, and an imperfect camera."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from vmde_ros.frame import NANOSECONDS, Frame
+from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.pose import relative
+from vmde_ros.simulation.render import render
+from vmde_ros.simulation.scene import Scene
+
+CAMERA_FRAME = "camera_optical_frame"
+_FIRST_STAMP = 1000 * NANOSECONDS
+_SUPERSAMPLING = 1.5
+
+
+@dataclass(frozen=True)
+class Sensor:
+    noise: float = 1.5  # grey levels
+    defocus: float = 0.4  # pixels
+    exposure_time: float = 0.004  # seconds
+    readout_time: float = 0.0  # seconds from the first row to the last
+    flicker: float = 0.02  # relative change of exposure between frames
+    brightness: float = 0.25  # what the automatic exposure aims for, before gamma
+    gamma: float = 0.6
+    focal_error: float = 0.0  # of the calibration, relative
+    monochrome: bool = False
+
+
+@dataclass(frozen=True)
+class Shot:
+    frame: Frame  # with the odometry's pose
+    depth: np.ndarray  # (H, W) exact metres; inf for the sky
+    shape_index: np.ndarray  # (H, W)
+    world_from_camera: np.ndarray
+
+
+@dataclass(frozen=True)
+class Episode:
+    scene: Scene
+    camera: Pinhole
+    sensor: Sensor
+    times: np.ndarray  # (N,) seconds
+    body_from_camera: np.ndarray
+    world_from_body: np.ndarray  # (N, 4, 4)
+    odom_from_body: np.ndarray  # (N, 4, 4)
+
+    def shots(self) -> Iterator[Shot]:
+        random = np.random.default_rng(len(self.scene.shapes))
+        camera, sensor = self.camera, self.sensor
+        poses = self.world_from_body @ self.body_from_camera
+        turns = Rotation.from_matrix(relative(poses[:-1], poses[1:])[:, :3, :3]).as_rotvec()
+        rates = turns / np.diff(self.times)[:, None]
+        fine = camera.resized(*(round(side * _SUPERSAMPLING) for side in camera.size))
+        zoom = 1 + sensor.focal_error
+        fine = replace(fine, fx=fine.fx * zoom, fy=fine.fy * zoom)
+        gain = None
+        for number, time in enumerate(self.times):
+            tilt_rate, pan_rate, _ = rates[max(number - 1, 0)]
+            # A rolling shutter turns each row a little further, which to first order is a shear.
+            shear = np.eye(4)
+            shear[:2, 1] += (
+                np.array([pan_rate, -tilt_rate]) * sensor.readout_time * camera.fy / camera.height
+            )
+            radiance, depth, index = render(self.scene, time, poses[number] @ shear, fine)
+            radiance = cv2.resize(radiance, camera.size, interpolation=cv2.INTER_AREA)
+
+            wanted = sensor.brightness / (float(np.minimum(radiance, 0.8).mean()) + 0.01)
+            gain = wanted if gain is None else 0.8 * gain + 0.2 * wanted
+            exposure = gain * (1 + random.normal(0, sensor.flicker))
+            streak = np.array([-pan_rate, tilt_rate]) * sensor.exposure_time * camera.fx
+            image = _develop(radiance * np.float32(exposure), streak, sensor, random)
+            odom_from_camera = self.odom_from_body[number] @ self.body_from_camera
+            stamp = _FIRST_STAMP + round(time * NANOSECONDS)
+            yield Shot(
+                Frame(stamp, CAMERA_FRAME, image, camera, odom_from_camera),
+                _nearest(depth, camera),
+                _nearest(index.astype(np.int32), camera),
+                poses[number],
+            )
+
+
+def _nearest(values: np.ndarray, camera: Pinhole) -> np.ndarray:
+    return cv2.resize(values, camera.size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _develop(
+    radiance: np.ndarray, streak: np.ndarray, sensor: Sensor, random: np.random.Generator
+) -> np.ndarray:
+    """Blur by focus and by motion (`streak`, in pixels), then gamma, noise and JPEG."""
+    offsets = np.stack(np.meshgrid(np.arange(-4, 5), np.arange(-4, 5)), axis=-1)
+    centres = np.linspace(-0.5, 0.5, 7)[:, None, None, None] * np.clip(streak, -8, 8)
+    kernel = np.exp(-((offsets - centres) ** 2).sum(axis=-1) / (2 * sensor.defocus**2)).sum(axis=0)
+    kernel[kernel < 0.01 * kernel.max()] = 0
+    blurred = cv2.filter2D(radiance, -1, kernel / kernel.sum())
+    if sensor.monochrome:
+        blurred = cv2.cvtColor(cv2.cvtColor(blurred, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    levels = 255 * np.maximum(blurred, 1e-4) ** np.float32(sensor.gamma)
+    levels += sensor.noise * random.standard_normal((*levels.shape[:2], 1), np.float32)
+    image = np.clip(levels, 0, 255).astype(np.uint8)
+    decoded = cv2.imdecode(
+        cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 93])[1], cv2.IMREAD_COLOR
+    )
+    assert decoded is not None
+    return decoded
