@@ -1,0 +1,66 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from vmde_ros.cli.main import main
+from vmde_ros.model.device import limit_threads
+from vmde_ros.simulation.recording import record
+from vmde_ros.simulation.tour import CAMERA, room_tour
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SMALL_CAMERA = CAMERA.resized(192, 144)
+SMALL = ["-p", f"working_pixels:={192 * 144}"]
+TINY_NETWORK = ["--encoder", "random", "--width", "8", "--pixels", "4096", *SMALL]
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+    limit_threads(int(os.environ.get("T", 2)))
+
+
+def vmde(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+@pytest.fixture(scope="session")
+def episode():
+    return room_tour(16, lap=1, camera=SMALL_CAMERA)
+
+
+@pytest.fixture(scope="session")
+def shots(episode):
+    return list(episode.shots())
+
+
+@pytest.fixture(scope="session")
+def short_bag(episode, tmp_path_factory):
+    path = tmp_path_factory.mktemp("bags") / "short"
+    record(episode, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def training_bag(tmp_path_factory):
+    path = tmp_path_factory.mktemp("bags") / "training"
+    record(room_tour(130, camera=SMALL_CAMERA), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def model(training_bag, tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "room.safetensors"
+    assert vmde("train", training_bag, "-o", path, "--steps", 400, *TINY_NETWORK) == 0
+    return path
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    if "VMDE_RECORDINGS" not in os.environ:
+        pytest.skip("VMDE_RECORDINGS does not name the real recordings")
+    return Path(os.environ["VMDE_RECORDINGS"])

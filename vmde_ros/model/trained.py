@@ -1,0 +1,102 @@
+"""What `vmde train` makes: the single-image network, its camera and its calibration."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.warp import resample
+from vmde_ros.model.file import read_file, write_file
+from vmde_ros.model.single_image import Architecture, SingleImageNetwork
+
+_KIND = "model"
+_STRANGE_STDDEV = 0.3  # of log depth, for a picture twice as novel as is usual
+CUES = ("constant", "bound", "mirror", "mirror_nearby", "edge", "range", "novelty")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The variance of log depth is a weighted sum of the squared cues."""
+
+    weights: dict[str, float]  # by the names in CUES
+    usual_novelty: float  # the most that the frames used for calibration showed
+    scale_stddev: float  # the part of the error of log depth that a whole frame shares
+
+
+@dataclass
+class TrainedModel:
+    network: SingleImageNetwork
+    camera: Pinhole  # at the resolution that the network runs at
+    prototypes: Tensor  # (P, C) unit feature vectors from the training pictures
+    calibration: Calibration
+    training: dict[str, Any]  # how it was made, for people
+
+    def save(self, path: Path) -> None:
+        metadata = {
+            "architecture": asdict(self.network.architecture),
+            "camera": asdict(self.camera),
+            "calibration": asdict(self.calibration),
+            "training": self.training,
+        }
+        tensors = {**self.network.state_dict(), "prototypes": self.prototypes}
+        write_file(path, _KIND, tensors, metadata)
+
+    @classmethod
+    def load(cls, path: Path, device: torch.device) -> "TrainedModel":
+        with read_file(path, _KIND) as (tensors, metadata):
+            prototypes = tensors.pop("prototypes")
+            # Built without storage, so that a false width cannot exhaust the memory.
+            with torch.device("meta"):
+                network = SingleImageNetwork(Architecture(**metadata["architecture"]))
+            network.load_state_dict(tensors, assign=True)
+            camera = Pinhole(**metadata["camera"])
+            calibration = Calibration(**metadata["calibration"])
+            training = metadata["training"]
+        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return cls(network.eval(), camera, prototypes.to(device), calibration, training)
+
+    def predict(self, image: Tensor, camera: Pinhole) -> tuple[Tensor, Tensor, Tensor]:
+        """Log depth and its calibrated standard deviation, (1, 1, H, W) each, and the part of
+        that deviation which the whole picture shares."""
+        log_depth, cues = predict_with_cues(self.network, self.prototypes, image, camera)
+        weights = cues.new_tensor([self.calibration.weights[name] for name in CUES])
+        variance = (weights[:, None, None] * cues**2).sum(dim=1, keepdim=True)
+        # Calibration says nothing about pictures stranger than any it saw.
+        strangeness = cues[:, CUES.index("novelty")].mean() / self.calibration.usual_novelty - 1
+        strange = (_STRANGE_STDDEV * strangeness.clamp(min=0)) ** 2
+        shared = torch.sqrt(self.calibration.scale_stddev**2 + strange)
+        # A burnt-out area shows nothing, and has no corners for calibration to have seen.
+        burnt_out = functional.avg_pool2d((image.amax(dim=1, keepdim=True) > 0.98).float(), 5, 1, 2)
+        return log_depth, torch.sqrt(variance + strange + (0.3 * burnt_out**2) ** 2), shared
+
+
+def predict_with_cues(
+    network: SingleImageNetwork, prototypes: Tensor, image: Tensor, camera: Pinhole
+) -> tuple[Tensor, Tensor]:
+    """For one (1, 3, H, W) picture: log depth (1, 1, H, W) and cues (1, len(CUES), H, W)."""
+    both = network(
+        torch.cat([image, image.flip(-1)]), camera, torch.tensor([False, True], device=image.device)
+    )
+    direct, mirrored = both.depth[:1].log(), both.depth[1:].flip(-1).log()
+    log_depth = (direct + mirrored) / 2
+    relative = both.stddev / both.depth
+    disagreement = (direct - mirrored).abs()
+
+    size = image.shape[2:]
+    highest = functional.max_pool2d(torch.cat([log_depth, -log_depth], dim=1), 5, 1, 2)
+    features = functional.normalize(both.features[:1].float(), dim=1)
+    likeness = torch.einsum("pc,bchw->bphw", prototypes, features).amax(dim=1, keepdim=True)
+    cues = {
+        "constant": torch.ones_like(log_depth),
+        "bound": (relative[:1] + relative[1:].flip(-1)) / 2,
+        "mirror": disagreement,
+        "mirror_nearby": resample(functional.avg_pool2d(disagreement, 16, ceil_mode=True), size),
+        "edge": highest.sum(dim=1, keepdim=True),
+        "range": (log_depth.exp() / network.architecture.typical_depth).sqrt(),
+        "novelty": resample(1 - likeness, size),
+    }
+    return log_depth, torch.cat([cues[name] for name in CUES], dim=1)

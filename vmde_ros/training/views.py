@@ -1,0 +1,118 @@
+"""Keyframes with refined poses and triangulated corners: all that training learns from."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from vmde_ros.errors import VmdeError
+from vmde_ros.frame import Frame
+from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.odometry.window import MAX_VIEWS, KeyframeWindow
+
+PAIR_PARALLAX = (0.015, 0.12)  # radians
+MIN_OVERLAP = 0.5
+MAX_SCALE_DOUBT = 0.3
+MAX_LANDMARK_ERROR = 0.25  # relative standard deviation
+MIN_LANDMARKS = 20
+MIN_VIEWS = 30
+HELD_OUT_SHARE = 0.12
+
+
+@dataclass(frozen=True)
+class View:
+    """What is known of one keyframe besides its picture."""
+
+    partners: np.ndarray  # (P,) keyframes with useful parallax to this one
+    partners_from_view: np.ndarray  # (P, 4, 4)
+    landmarks: np.ndarray  # (N, 4): pixel x, pixel y, depth, relative standard deviation
+
+
+class ViewStore:
+    """Keyframes by number, kept on disk so that memory does not grow with the bag."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._count = 0
+        self.camera: Pinhole | None = None
+        self.partners: dict[int, list[int]] = {}  # of every usable view
+        self.held_out: list[int] = []
+        self.median_depths: list[float] = []
+
+    def add_recording(self, frames: Iterable[Frame]) -> int:
+        """Store its keyframes, and hold a stretch from its middle out for calibration.
+
+        Returns a checksum of the frames' stamps, by which a resumed run knows the recording.
+        """
+        first, checksum = self._count, 0
+        window = KeyframeWindow()
+        numbers: list[int] = []  # of the window's views
+        for frame in frames:
+            self._check_camera(frame.camera)
+            checksum = zlib.crc32(str(frame.stamp).encode(), checksum)
+            window.add(frame)
+            if not window.is_keyframe:
+                continue
+            np.save(self._folder / f"{self._count}.npy", frame.image)
+            numbers = [*numbers, self._count][-len(window.frames) :]
+            self._count += 1
+            # A view is rewritten until it is in the middle of the window, where it is best known.
+            for view in range(len(numbers))[-MAX_VIEWS // 2 - 1 :] if len(numbers) > 1 else ():
+                self._store(window, view, numbers)
+        usable = sorted(number for number in self.partners if number >= first)
+        held = round(HELD_OUT_SHARE * len(usable))
+        start = (len(usable) - held) // 2
+        self.held_out += usable[start : start + held]
+        return checksum
+
+    def training_pairs(self) -> list[tuple[int, int]]:
+        """Views that see each other with parallax, neither of them held out."""
+        allowed = set(self.partners) - set(self.held_out)
+        pairs = [(a, b) for a in sorted(allowed) for b in self.partners[a] if b in allowed]
+        if len(self.partners) < MIN_VIEWS or not pairs or len(self.held_out) < 2:
+            raise VmdeError(
+                f"There is too little motion to learn depth from: {len(self.partners)} views have "
+                f"parallax that agrees with the odometry, and {MIN_VIEWS} are needed. Record the "
+                "robot driving through the scene; standing still or turning on the spot shows no "
+                "depth. If it did drive, check the camera's mount and the odometry."
+            )
+        return pairs
+
+    def image(self, number: int) -> np.ndarray:
+        return np.load(self._folder / f"{number}.npy")
+
+    def view(self, number: int) -> View:
+        with np.load(self._folder / f"{number}.npz") as arrays:
+            return View(**arrays)
+
+    def _store(self, window: KeyframeWindow, view: int, numbers: list[int]) -> None:
+        parallax, overlap = window.parallax(view)
+        suitable = (parallax > PAIR_PARALLAX[0]) & (parallax < PAIR_PARALLAX[1])
+        others = [
+            int(other)
+            for other in np.flatnonzero(suitable & (overlap > MIN_OVERLAP))
+            if window.scale_doubt(view, int(other)) < MAX_SCALE_DOUBT
+        ]
+        found = window.landmarks(view).within(MAX_LANDMARK_ERROR)
+        if not others or len(found.pixels) < MIN_LANDMARKS:
+            return
+        depth = 1 / found.inverse_depth
+        if numbers[view] not in self.partners:
+            self.median_depths.append(float(np.median(depth)))
+        self.partners[numbers[view]] = [numbers[other] for other in others]
+        np.savez(
+            self._folder / f"{numbers[view]}.npz",
+            partners=self.partners[numbers[view]],
+            partners_from_view=[window.relative_pose(other, view) for other in others],
+            landmarks=np.column_stack([found.pixels, depth, found.stddev * depth]),
+        )
+
+    def _check_camera(self, camera: Pinhole) -> None:
+        self.camera = self.camera or camera
+        if not np.allclose(astuple(camera), astuple(self.camera), rtol=0, atol=0.005 * camera.fx):
+            raise VmdeError(
+                "The recordings do not all have the same camera calibration, "
+                f"and a model is for one camera: {self.camera} and {camera}."
+            )
