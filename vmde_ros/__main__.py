@@ -1,0 +1,5 @@
+import sys
+
+from vmde_ros.cli.main import main
+
+sys.exit(main())

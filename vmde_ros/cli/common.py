@@ -1,0 +1,55 @@
+"""Arguments and progress output that several commands share."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+
+from tqdm import tqdm
+
+from vmde_ros.bags.playback import Playback
+from vmde_ros.bags.topics import TopicChoice
+from vmde_ros.frame import Frame
+from vmde_ros.model.device import limit_threads
+from vmde_ros.settings import Settings, parse_overrides
+
+
+def add_input_arguments(parser: ArgumentParser, with_model: bool = True) -> None:
+    if with_model:
+        parser.add_argument("--model", help="model file from `vmde train`")
+    parser.add_argument(
+        "-p",
+        dest="overrides",
+        metavar="name:=value",
+        action="append",
+        default=[],
+        help="set one of the node's parameters",
+    )
+    for role in ("image", "camera-info", "odom"):
+        parser.add_argument(f"--{role}", metavar="TOPIC", help="needed if the bag has several")
+
+
+def add_force_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="overwrite existing output files")
+
+
+def apply_settings(arguments: Namespace) -> Settings:
+    """The settings that the arguments ask for, with their thread limit in force."""
+    values = parse_overrides(arguments.overrides)
+    if getattr(arguments, "model", None):
+        values["model"] = arguments.model
+    settings = Settings().updated(values)
+    limit_threads(settings.threads)
+    return settings
+
+
+def topic_choice(arguments: Namespace) -> TopicChoice:
+    truth = getattr(arguments, "truth", None)
+    return TopicChoice(arguments.image, arguments.camera_info, arguments.odom, truth)
+
+
+def frames_with_progress(playback: Playback) -> Iterator[Frame]:
+    """The bag's frames under a progress bar, followed by why any images were left out."""
+    name, total = playback.bag.path.name, playback.image_count
+    yield from tqdm(playback.frames(), name, total, leave=False, unit="frame", disable=None)
+    for reason, count in playback.skipped.most_common(5):
+        print(f"{name}: skipped {count} of {total} images. {reason}", file=sys.stderr)

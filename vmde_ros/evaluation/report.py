@@ -1,0 +1,86 @@
+"""One self-contained HTML page about one or more runs."""
+
+import base64
+from dataclasses import asdict
+from pathlib import Path
+
+import cv2
+import jinja2
+import numpy as np
+
+from vmde_ros.evaluation.charts import cloud_views, curves
+from vmde_ros.evaluation.record import Example, RunRecord
+from vmde_ros.files import atomically
+from vmde_ros.pictures import (
+    MAX_SHOWN_ERROR,
+    depth_picture,
+    depth_range,
+    error_picture,
+    mask_picture,
+)
+
+MEASURES = {
+    "precision": "share of the kept pixels that are within the tolerance",
+    "kept": "share of the pixels inside the mask",
+    "too_far": "share of the kept pixels that are more than 25 % too far",
+    "abs_rel": "mean relative error of all pixels",
+    "delta1": "share of the pixels within a factor of 1.25",
+    "band95": "share of the pixels within 1.96 σ; it should be about 0.95",
+    "ause": "how far ranking by σ is from a perfect ranking; lower is better",
+    "aurg": "how far ranking by σ is ahead of chance; higher is better",
+}
+
+
+def write_report(path: Path, title: str, reference: str, runs: list[RunRecord]) -> None:
+    """`reference` says what the estimates were compared with."""
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
+    )
+    page = templates.get_template("report.html").render(
+        title=title,
+        reference=reference,
+        explanations=MEASURES,
+        max_error=MAX_SHOWN_ERROR,
+        curves=_data_url(curves(runs)),
+        runs=[_describe(run) for run in runs],
+    )
+    with atomically(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _describe(run: RunRecord) -> dict[str, object]:
+    examples = run.examples()
+    typical = examples.get("Typical frame")
+    has_cloud = typical and typical.estimate.mask.any()
+    return {
+        "name": run.name,
+        "settings": asdict(run.settings),
+        "frames": run.scorer.frames,
+        "measures": run.scorer.measures(),
+        "examples": {
+            caption: (example, _panels(example, run.settings.tolerance))
+            for caption, example in examples.items()
+        },
+        "cloud": _data_url(cloud_views(typical.estimate)) if typical and has_cloud else None,
+    }
+
+
+def _panels(example: Example, tolerance: float) -> dict[str, str]:
+    estimate = example.estimate
+    near, far = depth_range(example.truth)
+    error = np.abs(estimate.depth - example.truth) / example.truth
+    pictures = {
+        "image": estimate.frame.image,
+        f"depth, {near:.1f} to {far:.1f} m": depth_picture(estimate.depth, near, far),
+        "sigma / depth": error_picture(estimate.stddev / estimate.depth),
+        "mask": mask_picture(estimate, error > tolerance),
+        "error": error_picture(error),
+    }
+    return {
+        caption: _data_url(cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
+        for caption, picture in pictures.items()
+    }
+
+
+def _data_url(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()
