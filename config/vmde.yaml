@@ -1,0 +1,56 @@
+# Every parameter at its default. Copy this file, and pass the copy as params_file:=FILE.
+/**:
+  ros__parameters:
+    # Model file from `vmde train`.
+    model: ""
+
+    # `cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one.
+    device: "auto"
+
+    # CPU threads for the networks. (1 to 256)
+    threads: 2
+
+    # False runs the single-image network alone, with no memory.
+    use_parallax: true
+
+    # Relative depth error that still counts as right. (0.01 to 0.9)
+    tolerance: 0.1
+
+    # The mask keeps pixels that are within `tolerance` with at least this probability. (0.01 to
+    # 0.9999)
+    confidence: 0.9
+
+    # Nearer pixels leave the mask, in metres. (0 to 1000)
+    min_range: 0.1
+
+    # Farther pixels leave the mask, in metres. (0 to 1000)
+    max_range: 80.0
+
+    # The cloud takes every n-th row and column. (1 to 64)
+    points_stride: 1
+
+    # About how many pixels the outputs have. The aspect ratio is kept. (3072 to 1228800)
+    working_pixels: 76800
+
+    # `compressed` subscribes to `image/compressed`. (raw, compressed)
+    image_transport: "raw"
+
+    # `distorted` images are described by CameraInfo's K and D, `rectified` ones by its P. `auto`
+    # takes a topic with the word `rect` or `rectified` in its name as rectified. (auto, distorted,
+    # rectified)
+    image_geometry: "auto"
+
+    # The optical frame in the odometry's child frame, `[x, y, z, qx, qy, qz, qw]`. Unset, it comes
+    # from TF.
+    # Give every number a decimal point. This one looks ahead from 0.3 m up:
+    # camera_mount: [0.0, 0.0, 0.3, -0.5, 0.5, -0.5, 0.5]
+
+    # Poses are not interpolated across a longer gap, in seconds. (0.001 to 10)
+    max_odometry_gap: 0.6
+
+    # Standard deviation of the odometry's steady scale error, which no camera can see. It is a
+    # floor on sigma / depth. (0 to 1)
+    odometry_scale_error: 0.01
+
+    # The node configures and activates itself.
+    autostart: true

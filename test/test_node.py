@@ -1,0 +1,153 @@
+"""The real node in a process of its own, over DDS."""
+
+import subprocess
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from conftest import SMALL, vmde
+
+pytest.importorskip("rclpy")
+
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.qos import qos_profile_sensor_data
+
+from vmde_ros.bags.reader import Bag
+from vmde_ros.geometry.pose import to_vector
+from vmde_ros.messages.header import stamp_of
+from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.node.client import NodeClient, isolate_from_other_robots, node_command
+from vmde_ros.node.ros_types import BUILDER
+from vmde_ros.settings import Settings
+from vmde_ros.simulation.recording import TOPIC_TYPES, mount_message, robot_messages
+
+WITHOUT_TF = {topic: kind for topic, kind in TOPIC_TYPES.items() if topic != "/tf_static"}
+
+
+@pytest.fixture
+def settings(model):
+    return Settings(model=str(model), working_pixels=192 * 144, tolerance=0.4)
+
+
+@pytest.fixture
+def mounted(settings, episode):
+    return replace(settings, camera_mount=tuple(to_vector(episode.body_from_camera)))
+
+
+def send(client, episode, shot):
+    for topic, message in robot_messages(BUILDER, episode, shot).items():
+        client.publish(topic, message)
+
+
+def call(client, service, name, **fields):
+    caller = client.node.create_client(service, f"/vmde/{name}")
+    assert caller.wait_for_service(30)
+    future = caller.call_async(service.Request(**fields))
+    client.wait_until(future.done)
+    return future.result()
+
+
+def test_live_output_equals_replayed_output(settings, short_bag, episode, shots, tmp_path):
+    options = ["--model", settings.model, "-p", "tolerance:=0.4", *SMALL]
+    assert vmde("replay", short_bag, "-o", tmp_path / "out", *options) == 0
+    with NodeClient(node_command(settings)) as client:
+        client.connect(TOPIC_TYPES)
+        send(client, episode, shots[0])
+        client.wait_until(lambda: "No transform from 'base_link'" in client.status.message)
+        assert not any(client.received.values())
+        client.publish("/tf_static", mount_message(BUILDER, episode))
+        client.wait_for_outputs(shots[0].frame.stamp)
+        for shot in shots[1:]:
+            send(client, episode, shot)
+            last = client.wait_for_outputs(shot.frame.stamp)
+        client.wait_until(lambda: client.status.message == "Publishing depth.")
+    assert client.process.returncode == 0
+    assert last["points"].width > 1000
+    assert last["points"].header.frame_id == "camera_optical_frame"
+
+    with Bag(tmp_path / "out") as bag:
+        for topic in OUTPUTS:
+            replayed = [record.message for record in bag.records([f"/vmde/{topic}"])]
+            assert len(replayed) == len(client.received[topic]) == len(shots)
+            for message in replayed:
+                if hasattr(message, "data"):
+                    assert (
+                        bytes(client.received[topic][stamp_of(message)].data)
+                        == message.data.tobytes()
+                    )
+
+
+def test_a_best_effort_jpeg_camera_in_a_namespace(mounted, episode, shots):
+    command = node_command(
+        replace(mounted, image_transport="compressed"), "-r", "__ns:=/front", "-r", "image:=/raw"
+    )
+    types = {
+        "/raw/compressed": "sensor_msgs/msg/CompressedImage",
+        "/front/camera_info": TOPIC_TYPES["/camera_info"],
+        "/front/odom": TOPIC_TYPES["/odom"],
+    }
+    with NodeClient(command, name="/front/vmde") as client:
+        client.connect(types, qos_profile_sensor_data)
+        frame, messages = shots[0].frame, robot_messages(BUILDER, episode, shots[0])
+        jpeg = cv2.imencode(".jpg", frame.image[..., ::-1])[1].ravel()
+        image = BUILDER.make(
+            types["/raw/compressed"], header=messages["/image"].header, format="jpeg", data=jpeg
+        )
+        for topic, message in zip(
+            types, (image, messages["/camera_info"], messages["/odom"]), strict=True
+        ):
+            client.publish(topic, message)
+        colour = client.wait_for_outputs(frame.stamp)["depth/color"]
+    assert np.abs(np.array(colour.data, float) - frame.image.ravel()).mean() < 3
+
+
+def test_lifecycle_and_live_parameters(mounted, episode, shots):
+    def change(name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return call(client, SetParameters, "set_parameters", parameters=parameters).results[0]
+
+    def transition(number):
+        return call(client, ChangeState, "change_state", transition=Transition(id=number)).success
+
+    with NodeClient(node_command(replace(mounted, autostart=False))) as client:
+        client.wait_until(lambda: client.status and "not active" in client.status.message)
+        assert transition(Transition.TRANSITION_CONFIGURE) and transition(
+            Transition.TRANSITION_ACTIVATE
+        )
+        client.wait_until(lambda: "Nobody publishes /image" in client.status.message)
+        client.connect(WITHOUT_TF)
+        assert "unconfigured" in change("device", "cpu").reason
+        assert "less than max_range" in change("min_range", 90.0).reason
+        assert change("max_range", 2).successful
+        for shot in shots[:6]:
+            send(client, episode, shot)
+            outputs = client.wait_for_outputs(shot.frame.stamp)
+        reliable = np.frombuffer(outputs["depth/image_reliable"].data, np.float32)
+        assert 1.5 < np.nanmax(reliable) <= 2
+        assert transition(Transition.TRANSITION_DEACTIVATE) and transition(
+            Transition.TRANSITION_CLEANUP
+        )
+        assert change("device", "cpu").successful
+
+
+@pytest.mark.parametrize(
+    ("override", "complaint"),
+    [("tolerence:=0.2", "Did you mean tolerance"), ("model:=/nowhere", "no model at /nowhere")],
+)
+def test_a_bad_start_is_one_sentence(override, complaint):
+    isolate_from_other_robots()
+    result = subprocess.run(
+        node_command(Settings(), "-p", override), capture_output=True, text=True, timeout=60
+    )
+    assert result.returncode == 1
+    assert complaint in result.stderr and "Traceback" not in result.stderr
+
+
+def test_the_demo_writes_a_report(tmp_path):
+    assert vmde("demo", "-o", tmp_path, "--train", "--minutes", 0.1, "--frames", 8) == 0
+    page = (tmp_path / "report.html").read_text()
+    assert "8 frames" in page and 'alt="sigma / depth"' in page

@@ -1,0 +1,48 @@
+"""The `vmde_node` executable."""
+
+import signal
+import sys
+import threading
+
+
+def main() -> int:
+    # Set first and never raising, so that Ctrl-C is clean at any moment, and when it comes twice.
+    interrupted = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: interrupted.set())
+    try:
+        import rclpy
+    except ImportError as error:
+        sys.exit(f"vmde_node needs ROS 2 ({error}). Source it, or install the `ros` extra.")
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.lifecycle import TransitionCallbackReturn
+    from rclpy.logging import get_logger
+    from rclpy.signals import SignalHandlerOptions
+
+    from vmde_ros.errors import VmdeError
+    from vmde_ros.node.node import VmdeNode
+
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = VmdeNode()
+    except VmdeError as error:
+        get_logger("vmde").fatal(str(error))
+        return 1
+    try:
+        if node.settings.autostart:
+            if node.trigger_configure() != TransitionCallbackReturn.SUCCESS:
+                return 1
+            node.trigger_activate()
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not interrupted.is_set():
+            executor.spin_once(timeout_sec=0.2)
+        return 0
+    finally:
+        node.stop()
+        node.destroy_node()
+        rclpy.shutdown()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,122 @@
+"""The lifecycle node: configure loads the networks, activate subscribes."""
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+from rclpy.publisher import Publisher
+from rclpy.qos_overriding_options import QoSOverridingOptions
+
+from vmde_ros.errors import VmdeError
+from vmde_ros.estimation.estimator import Estimator
+from vmde_ros.frame import DepthEstimate, Skipped
+from vmde_ros.messages.assembler import FrameAssembler, Input
+from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.node.health import Health
+from vmde_ros.node.inputs import Inputs, input_topics
+from vmde_ros.node.parameters import changed_settings, declare_settings
+from vmde_ros.node.ros_types import BUILDER, message_class
+from vmde_ros.node.worker import Worker
+
+
+class VmdeNode(LifecycleNode):
+    def __init__(self) -> None:
+        super().__init__("vmde", automatically_declare_parameters_from_overrides=True)
+        self.settings = declare_settings(self)
+        self.add_on_set_parameters_callback(self._on_set_parameters)
+        self._estimator: Estimator | None = None
+        self._running: tuple[Inputs, Worker] | None = None
+        self._health, self._logged = Health(), ""
+        options = QoSOverridingOptions.with_default_policies()
+        self._outputs: dict[str, Publisher] = {
+            topic: self.create_publisher(
+                message_class(output.type), f"~/{topic}", 2, qos_overriding_options=options
+            )
+            for topic, output in OUTPUTS.items()
+        }
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        # These must tick while simulated time stands still.
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(0.2, self._supervise, clock=steady)
+        self.create_timer(1.0, self._report, clock=steady)
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            input_topics(self, self.settings)
+            self._estimator = Estimator(self.settings)
+        except VmdeError as error:
+            self.get_logger().error(str(error))
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        assert self._estimator is not None
+        image_topic, _ = input_topics(self, self.settings)[Input.IMAGE]
+        worker = Worker(FrameAssembler(self.settings, image_topic), self._estimator, self._publish)
+        inputs = Inputs(self, self.settings, worker.receive)
+        self._running = (inputs, worker)
+        inputs.match_publishers()
+        topics = ", ".join(topic for topic, _ in inputs.topics.values())
+        self.get_logger().info(f"Running on {self._estimator.device}, reading {topics}.")
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.stop()
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.stop()
+        self._estimator = None
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self.on_cleanup(state)
+
+    def stop(self) -> None:
+        if self._running:
+            inputs, worker = self._running
+            self._running = None
+            worker.stop()
+            inputs.close()
+
+    def _on_set_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
+        try:
+            self.settings = changed_settings(self.settings, parameters, self._estimator is not None)
+        except VmdeError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        if self._estimator:
+            self._estimator.settings = self.settings
+        return SetParametersResult(successful=True)
+
+    def _publish(self, result: DepthEstimate | Skipped) -> None:
+        if isinstance(result, DepthEstimate):
+            for topic, publisher in self._outputs.items():
+                if publisher.get_subscription_count():
+                    publisher.publish(OUTPUTS[topic].build(BUILDER, result, self.settings))
+        self._health.record(result, self.get_clock().now().nanoseconds)
+
+    def _supervise(self) -> None:
+        if self._running:
+            inputs, worker = self._running
+            if worker.failure:
+                raise worker.failure
+            inputs.match_publishers()
+
+    def _report(self) -> None:
+        waiting_for = "The node is not active."
+        if self._running:
+            inputs, worker = self._running
+            waiting_for = worker.assembler.waiting_for
+            if missing := inputs.unpublished():
+                waiting_for += f" Nobody publishes {', '.join(missing)}."
+        device = str(self._estimator.device) if self._estimator else "none"
+        status = self._health.status(self.get_fully_qualified_name(), device, waiting_for)
+        header = BUILDER.header(self.get_clock().now().nanoseconds, "")
+        self._diagnostics.publish(DiagnosticArray(header=header, status=[status]))
+        if status.message != self._logged:
+            self._logged = status.message
+            if status.level == DiagnosticStatus.OK:
+                self.get_logger().info(status.message)
+            else:
+                self.get_logger().warning(status.message)

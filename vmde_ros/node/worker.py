@@ -1,0 +1,62 @@
+"""The thread that estimates, so that the executor stays free to receive odometry."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from vmde_ros.errors import VmdeError
+from vmde_ros.estimation.estimator import Estimator
+from vmde_ros.frame import DepthEstimate, Frame, Skipped
+from vmde_ros.messages.assembler import FrameAssembler, Input
+from vmde_ros.messages.header import Message
+from vmde_ros.model.device import limit_threads
+
+_INBOX_SIZES = {Input.IMAGE: 32, Input.CAMERA_INFO: 1}
+
+
+class Worker:
+    def __init__(
+        self,
+        assembler: FrameAssembler,
+        estimator: Estimator,
+        deliver: Callable[[DepthEstimate | Skipped], None],
+    ) -> None:
+        self.assembler, self._estimator, self._deliver = assembler, estimator, deliver
+        self.failure: Exception | None = None
+        self._inboxes: dict[Input, deque[Message]] = {
+            kind: deque(maxlen=_INBOX_SIZES.get(kind, 5000)) for kind in Input
+        }
+        self._mail, self._stopping = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="vmde estimator")
+        self._thread.start()
+
+    def receive(self, kind: Input, message: Message) -> None:
+        self._inboxes[kind].append(message)
+        self._mail.set()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._mail.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        limit_threads(self._estimator.settings.threads)
+        try:
+            while self._mail.wait() and not self._stopping.is_set():
+                self._mail.clear()
+                self._work()
+        except Exception as error:  # the node raises it again, on the main thread
+            self.failure = error
+
+    def _work(self) -> None:
+        for kind, inbox in self._inboxes.items():
+            while inbox:
+                self.assembler.add(kind, inbox.popleft())
+        for result in self.assembler.take(newest_only=True):
+            self._deliver(self._estimate(result) if isinstance(result, Frame) else result)
+
+    def _estimate(self, frame: Frame) -> DepthEstimate | Skipped:
+        try:
+            return self._estimator.estimate(frame)
+        except VmdeError as reason:
+            return Skipped(frame.stamp, str(reason))
