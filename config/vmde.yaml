@@ -1,7 +1,7 @@
 # Every parameter at its default. Copy this file, and pass the copy as params_file:=FILE.
 /**:
   ros__parameters:
-    # Model file from `vmde train`.
+    # A model from `vmde train`, to fuse with the bundled parallax network.
     model: ""
 
     # `cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one.
@@ -29,11 +29,21 @@
     # The cloud takes every n-th row and column. (1 to 64)
     points_stride: 1
 
+    # Images are used at most this often, in hertz; 0 uses all. (0 to 1000)
+    max_rate: 0.0
+
+    # A PNG of the camera's shape, white where parts of the robot are in view. They get no depth,
+    # and are not tracked or trained on.
+    ignore_mask: ""
+
     # About how many pixels the outputs have. The aspect ratio is kept. (3072 to 1228800)
     working_pixels: 76800
 
     # `compressed` subscribes to `image/compressed`. (raw, compressed)
     image_transport: "raw"
+
+    # QoS of the subscriptions; `auto` matches each publisher. (auto, reliable, best_effort)
+    input_reliability: "auto"
 
     # `distorted` images are described by CameraInfo's K and D, `rectified` ones by its P. `auto`
     # takes a topic with the word `rect` or `rectified` in its name as rectified. (auto, distorted,
@@ -44,6 +54,19 @@
     # from TF.
     # Give every number a decimal point. This one looks ahead from 0.3 m up:
     # camera_mount: [0.0, 0.0, 0.3, -0.5, 0.5, -0.5, 0.5]
+
+    # Take poses from /tf, in this frame, instead of from the `odom` topic.
+    odom_frame: ""
+
+    # The frame that a pose describes when its message does not name one.
+    body_frame: "base_link"
+
+    # Seconds to add to an image's stamp to get the odometry's time. `auto` estimates it while
+    # running, up to 1.1 s either way.
+    time_offset: "auto"
+
+    # The variance of forward speed that the odometry states widens sigma.
+    use_odometry_covariance: true
 
     # Poses are not interpolated across a longer gap, in seconds. (0.001 to 10)
     max_odometry_gap: 0.6

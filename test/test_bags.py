@@ -9,8 +9,9 @@ from vmde_ros.bags.reader import Bag
 from vmde_ros.bags.topics import TopicChoice, find_inputs
 from vmde_ros.bags.writer import new_bag, serialize
 from vmde_ros.errors import VmdeError
+from vmde_ros.geometry.pose import from_vector
 from vmde_ros.messages.assembler import Input
-from vmde_ros.messages.header import pose_of
+from vmde_ros.messages.header import pose_vector
 from vmde_ros.messages.outputs import OUTPUTS
 
 
@@ -65,20 +66,22 @@ def test_replay_is_complete_deterministic_and_playable_on_humble(
     assert vmde("replay", short_bag, "-o", first, "--model", model) == 1
 
     with Bag(first) as bag:
-        per_frame = ["/odom", "/tf", *(f"/vmde/{topic}" for topic in OUTPUTS)]
-        assert {topic: bag.count(topic) for topic in bag.types} == {
-            "/tf_static": 1
-        } | dict.fromkeys(per_frame, 16)
-        edge = bag.first("/tf_static").transforms[0].transform
+        per_frame = ["/odom", *(f"/vmde/{topic}" for topic in OUTPUTS)]
+        assert {topic: bag.count(topic) for topic in bag.types} == {"/tf": 32} | dict.fromkeys(
+            per_frame, 16
+        )
+        edge = list(bag.records(["/tf"]))[1].message.transforms[0].transform
         np.testing.assert_allclose(
-            pose_of(edge.translation, edge.rotation), episode.body_from_camera, atol=1e-9
+            from_vector(pose_vector(edge.translation, edge.rotation)),
+            episode.body_from_camera,
+            atol=1e-9,
         )
 
     # Humble reads SQLite, and wants each topic's QoS as text with numbers for the policies.
     metadata = yaml.safe_load((first / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
     assert (metadata["version"], metadata["storage_identifier"]) == (8, "sqlite3")
     query = "SELECT offered_qos_profiles FROM topics WHERE name = '/tf_static'"
-    (offered,) = sqlite3.connect(first / "first.db3").execute(query).fetchone()
+    (offered,) = sqlite3.connect(next(short_bag.glob("*.db3"))).execute(query).fetchone()
     assert yaml.safe_load(offered)[0]["durability"] == 1
 
 

@@ -107,7 +107,9 @@ def wall_bound(depth, relative_stddev=0.05):
     """A wall 3 m from the first view and 2 m from the second, believed `depth` / 3 as far."""
     torch.manual_seed(0)
     maps = [torch.full((32, 1, 48, 64), depth * share) for share in (1, 2 / 3)]
-    first, second = (bound.strided_cloud(d, d * relative_stddev, CAMERA) for d in maps)
+    first, second = (
+        bound.strided_cloud(d, d * relative_stddev, torch.ones(1, 1, 48, 64), CAMERA) for d in maps
+    )
     second_from_first = torch.from_numpy(rigid(np.eye(3), [0, 0, -1])).float().expand(32, 4, 4)
     return bound.cloud_bound(first, second, second_from_first, CAMERA).mean().item()
 
@@ -141,7 +143,9 @@ def test_reconstruction_is_best_at_the_true_depth_and_pushes_sigma_down(two_view
     image, source, pose, depth, camera = two_views
 
     def error(depth):
-        return reconstruction_error(image, source[None], pose[None], depth, camera, photometric)
+        return reconstruction_error(
+            image, source[None], pose[None], depth, camera, photometric
+        ).mean()
 
     assert error(depth) < min(error(0.7 * depth), error(1.4 * depth))
     spread = torch.tensor(0.15, requires_grad=True)

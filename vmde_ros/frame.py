@@ -18,6 +18,9 @@ class Frame:
     image: np.ndarray  # (H, W, 3) uint8, RGB
     camera: Pinhole
     odom_from_camera: np.ndarray  # (4, 4)
+    ignored: np.ndarray | None = None  # (H, W) bool: parts of the robot
+    travel_variance: float = 0.0  # as the odometry states it, summed since the start; square metres
+    time_offset: int = 0  # nanoseconds from `stamp` to the odometry's time for this pose
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,9 @@ def _setting(default: Any, description: str, **rule: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    model: str = _setting("", "Model file from `vmde train`.")
+    model: str = _setting(
+        "", "A model from `vmde train`, to fuse with the bundled parallax network."
+    )
     device: str = _setting("auto", "`cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one.")
     threads: int = _setting(2, "CPU threads for the networks.", limits=(1, 256))
     use_parallax: bool = _setting(
@@ -54,6 +56,14 @@ class Settings:
     points_stride: int = _setting(
         1, "The cloud takes every n-th row and column.", limits=(1, 64), live=True
     )
+    max_rate: float = _setting(
+        0.0, "Images are used at most this often, in hertz; 0 uses all.", limits=(0.0, 1000.0)
+    )
+    ignore_mask: str = _setting(
+        "",
+        "A PNG of the camera's shape, white where parts of the robot are in view. "
+        "They get no depth, and are not tracked or trained on.",
+    )
     working_pixels: int = _setting(
         320 * 240,
         "About how many pixels the outputs have. The aspect ratio is kept.",
@@ -63,6 +73,11 @@ class Settings:
         "raw",
         "`compressed` subscribes to `image/compressed`.",
         choices=("raw", "compressed"),
+    )
+    input_reliability: str = _setting(
+        "auto",
+        "QoS of the subscriptions; `auto` matches each publisher.",
+        choices=("auto", "reliable", "best_effort"),
     )
     image_geometry: str = _setting(
         "auto",
@@ -74,6 +89,20 @@ class Settings:
         (),
         "The optical frame in the odometry's child frame, `[x, y, z, qx, qy, qz, qw]`. "
         "Unset, it comes from TF.",
+    )
+    odom_frame: str = _setting(
+        "", "Take poses from /tf, in this frame, instead of from the `odom` topic."
+    )
+    body_frame: str = _setting(
+        "base_link", "The frame that a pose describes when its message does not name one."
+    )
+    time_offset: float | str = _setting(
+        "auto",
+        "Seconds to add to an image's stamp to get the odometry's time. "
+        "`auto` estimates it while running, up to 1.1 s either way.",
+    )
+    use_odometry_covariance: bool = _setting(
+        True, "The variance of forward speed that the odometry states widens sigma."
     )
     max_odometry_gap: float = _setting(
         0.6,
@@ -98,6 +127,8 @@ class Settings:
                 raise VmdeError(f"{name} is '{value}', but must be {' or '.join(rule.choices)}.")
         if self.min_range >= self.max_range:
             raise VmdeError("min_range must be less than max_range.")
+        if not (self.time_offset == "auto" or abs(float(self.time_offset)) < 2**31):
+            raise VmdeError("time_offset must be auto or a number of seconds.")
         mount = self.camera_mount
         if mount and not (
             len(mount) == 7
@@ -134,7 +165,7 @@ def _typed(name: str, value: Any) -> Any:
         nearest = difflib.get_close_matches(name, RULES, n=1)
         hint = f"Did you mean {nearest[0]}?" if nearest else f"There are: {', '.join(RULES)}."
         raise VmdeError(f"There is no setting '{name}'. {hint}")
-    kind = type(getattr(Settings, name))
+    kind = float if name == "time_offset" and value != "auto" else type(getattr(Settings, name))
     if type(value) is kind and kind is not tuple:
         return value
     try:

@@ -8,14 +8,17 @@ from vmde_ros.bags.topics import TopicChoice, find_inputs
 from vmde_ros.errors import VmdeError
 from vmde_ros.frame import Frame, Skipped
 from vmde_ros.messages.assembler import FrameAssembler, Input
+from vmde_ros.messages.picture_maker import read_ignore_mask
 from vmde_ros.settings import Settings
 
 
 class Playback:
     def __init__(self, bag: Bag, choice: TopicChoice, settings: Settings) -> None:
         self.bag = bag
-        self.topics = find_inputs(bag, choice)
-        self.assembler = FrameAssembler(settings, self.topics[Input.IMAGE])
+        self.topics = find_inputs(bag, choice, poses_from_tf=bool(settings.odom_frame))
+        self.assembler = FrameAssembler(
+            settings, self.topics[Input.IMAGE], read_ignore_mask(settings)
+        )
         self.image_count = bag.count(self.topics[Input.IMAGE])
         self.skipped: Counter[str] = Counter()
         self.on_record: Callable[[Input, Record], None] = lambda *_: None

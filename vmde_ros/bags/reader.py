@@ -9,6 +9,7 @@ from rosbags.rosbag2 import ReaderError
 from rosbags.typesys import Stores, get_typestore
 
 from vmde_ros.errors import VmdeError
+from vmde_ros.frame import NANOSECONDS
 from vmde_ros.messages.header import Message
 
 _REPAIR = "If the recording was cut short, run `mcap recover` or `ros2 bag reindex` on a copy."
@@ -34,6 +35,7 @@ class Bag:
             raise VmdeError(f"{path} cannot be read as a bag: {error} {_REPAIR}") from error
         used = [connection for connection in self._reader.connections if connection.msgcount]
         self.types = {connection.topic: connection.msgtype for connection in used}
+        self.seconds = self._reader.duration / NANOSECONDS
 
     def __enter__(self) -> "Bag":
         return self

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from vmde_ros.bags.reader import Bag
 from vmde_ros.errors import VmdeError
 from vmde_ros.messages.assembler import Input
+from vmde_ros.messages.locator import POSE_TYPES
 
 _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
@@ -19,31 +20,33 @@ class TopicChoice:
     truth: str | None = None
 
 
-def find_inputs(bag: Bag, choice: TopicChoice) -> dict[Input, str]:
+def find_inputs(bag: Bag, choice: TopicChoice, poses_from_tf: bool = False) -> dict[Input, str]:
     images = _of_type(bag, *_IMAGE_TYPES)
     pictures = images if choice.image else [t for t in images if not _holds_depth(bag, t)]
     image = _choose(bag, "image", choice.image, pictures)
     infos = _of_type(bag, "sensor_msgs/msg/CameraInfo")
     beside = image.removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
     named_info = choice.camera_info or (beside if beside in infos else None)
-    return {
-        Input.IMAGE: image,
-        Input.CAMERA_INFO: _choose(bag, "camera-info", named_info, infos),
-        Input.ODOMETRY: _choose(bag, "odom", choice.odom, _of_type(bag, "nav_msgs/msg/Odometry")),
-        Input.STATIC_TRANSFORMS: _static_transforms(bag),
-    }
+    topics = {Input.IMAGE: image, Input.CAMERA_INFO: _choose(bag, "camera-info", named_info, infos)}
+    if not poses_from_tf:
+        # Goals and initial poses have these types too, so they are only the second choice.
+        poses = _of_type(bag, *POSE_TYPES)
+        likely = poses if choice.odom else _of_type(bag, POSE_TYPES[0]) or poses
+        if not likely and "/tf" in bag.types:
+            raise VmdeError(f"{bag.path} has no odom topic. To use /tf, pass -p odom_frame:=odom.")
+        topics[Input.ODOMETRY] = _choose(bag, "odom", choice.odom, likely)
+    for kind in (Input.STATIC_TRANSFORMS, Input.TRANSFORMS):
+        # A namespaced robot may have remapped it.
+        found = [topic for topic in bag.types if topic.endswith(kind.value)]
+        if len(found) == 1 or kind.value in found:
+            topics[kind] = min(found, key=len)
+    return topics
 
 
 def find_truth(bag: Bag, choice: TopicChoice) -> str:
     depth_images = [topic for topic in _of_type(bag, *_IMAGE_TYPES) if _holds_depth(bag, topic)]
     clouds = _of_type(bag, "sensor_msgs/msg/PointCloud2")
     return _choose(bag, "truth", choice.truth, depth_images + clouds)
-
-
-def _static_transforms(bag: Bag) -> str:
-    """A namespaced robot may have remapped it."""
-    found = [topic for topic in bag.types if topic.endswith("/tf_static")]
-    return found[0] if len(found) == 1 else "/tf_static"
 
 
 def _of_type(bag: Bag, *types: str) -> list[str]:

@@ -12,6 +12,7 @@ from vmde_ros.geometry.pose import relative, transform
 from vmde_ros.messages.assembler import FrameAssembler
 from vmde_ros.messages.header import Message, frame_name, stamp_of
 from vmde_ros.messages.images import decompress, raw_pixels
+from vmde_ros.messages.locator import at
 
 MIN_DEPTH, MAX_DEPTH = 0.1, 80.0
 MAX_PAIRING_DISTANCE = 50_000_000  # nanoseconds
@@ -30,14 +31,17 @@ def paired_with_images(bag: Bag, topic: str, image_topic: str) -> Iterator[tuple
 
 def true_points(message: Message, frame_id: str, assembler: FrameAssembler) -> np.ndarray:
     """(N, 3) in the optical frame: all that the camera recorded within the scored range."""
-    assert assembler.rectifier is not None
-    lens = assembler.rectifier.lens
+    assert assembler.pictures.rectifier is not None
+    lens = assembler.pictures.rectifier.lens
     truth_frame = frame_name(message.header.frame_id)
     if hasattr(message, "fields"):
         points = cloud_points(message)
         if truth_frame != frame_id:
-            body_from_sensor = assembler.transforms.lookup(assembler.body_frame, truth_frame)
-            camera_from_sensor = relative(assembler.body_from_camera(frame_id), body_from_sensor)
+            locator, moment = assembler.locator, at(stamp_of(message))
+            body_from_sensor = locator.transforms.lookup(locator.body_frame, truth_frame, moment)
+            camera_from_sensor = relative(
+                locator.body_from_camera(frame_id, moment), body_from_sensor
+            )
             points = transform(camera_from_sensor, points)
         points = points[lens.camera.contains(lens.camera.project(points))]
     elif truth_frame not in ("", frame_id):

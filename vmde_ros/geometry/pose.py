@@ -12,9 +12,15 @@ def rigid(rotation: np.ndarray, translation: np.ndarray | Sequence[float]) -> np
     return pose
 
 
-def from_vector(vector: Sequence[float]) -> np.ndarray:
-    """From `[x, y, z, qx, qy, qz, qw]`."""
-    return rigid(Rotation.from_quat(vector[3:]).as_matrix(), vector[:3])
+def from_vector(vector: np.ndarray | Sequence[float]) -> np.ndarray:
+    """From `[x, y, z, qx, qy, qz, qw]`, or from (N, 7) of them."""
+    values = np.array(vector, float)
+    pose = np.tile(np.eye(4), (*values.shape[:-1], 1, 1))
+    pose[..., :3, :3], pose[..., :3, 3] = (
+        Rotation.from_quat(values[..., 3:]).as_matrix(),
+        values[..., :3],
+    )
+    return pose
 
 
 def to_vector(pose: np.ndarray) -> list[float]:
@@ -29,9 +35,3 @@ def relative(world_from_a: np.ndarray, world_from_b: np.ndarray) -> np.ndarray:
 def transform(b_from_a: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Move (..., 3) points."""
     return points @ b_from_a[:3, :3].T + b_from_a[:3, 3]
-
-
-def interpolate(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
-    turn = Rotation.from_matrix(first[:3, :3].T @ second[:3, :3]).as_rotvec()
-    rotation = first[:3, :3] @ Rotation.from_rotvec(share * turn).as_matrix()
-    return rigid(rotation, (1 - share) * first[:3, 3] + share * second[:3, 3])

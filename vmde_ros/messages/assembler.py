@@ -7,17 +7,17 @@ from enum import Enum
 import numpy as np
 
 from vmde_ros.errors import VmdeError
-from vmde_ros.frame import Frame, Skipped
-from vmde_ros.geometry.lens import Rectifier
-from vmde_ros.geometry.pose import from_vector
-from vmde_ros.messages.calibration import is_rectified, lens_for
-from vmde_ros.messages.header import Message, frame_name, pose_of, stamp_of
-from vmde_ros.messages.images import decode_color
-from vmde_ros.messages.pose_history import CLOCK_RESTART, NotYet, PoseHistory
-from vmde_ros.messages.transforms import TransformTree
+from vmde_ros.frame import NANOSECONDS, Frame, Skipped
+from vmde_ros.messages.header import Message, frame_name, stamp_of
+from vmde_ros.messages.locator import Locator, at
+from vmde_ros.messages.picture_maker import PictureMaker
+from vmde_ros.messages.pose_history import CLOCK_RESTART, NotYet
+from vmde_ros.odometry.time_offset import TimeOffsetEstimator
 from vmde_ros.settings import Settings
 
-MAX_WAITING_IMAGES = 64
+MAX_WAITING_IMAGES = 128
+MAX_WAITING_BYTES = 256 * 2**20
+_FROZEN_MOTION = 0.005  # metres or radians that must show in a picture
 
 
 class Input(Enum):
@@ -25,68 +25,69 @@ class Input(Enum):
     CAMERA_INFO = "camera_info"
     ODOMETRY = "odom"
     STATIC_TRANSFORMS = "/tf_static"
+    TRANSFORMS = "/tf"
 
 
 class FrameAssembler:
-    def __init__(self, settings: Settings, image_topic: str) -> None:
+    def __init__(
+        self, settings: Settings, image_topic: str, ignore_mask: np.ndarray | None = None
+    ) -> None:
         self._settings = settings
-        self._rectified = is_rectified(settings.image_geometry, image_topic)
-        self.transforms = TransformTree()
-        self.rectifier: Rectifier | None = None
-        self.body_frame = ""
-        self._odom_frame = ""
-        self._odometry = PoseHistory("odometry", settings.max_odometry_gap)
+        self.locator = Locator(settings)
+        self.pictures = PictureMaker(settings, image_topic, ignore_mask)
+        self._offsets = TimeOffsetEstimator() if settings.time_offset == "auto" else None
         self._info: Message | None = None
         self._waiting: deque[Message] = deque()
-        self._skipped: deque[Skipped] = deque(maxlen=MAX_WAITING_IMAGES)
+        self._skipped: deque[Skipped] = deque()
         self._newest_stamp: int | None = None
+        self._due = 0  # the stamp from which max_rate admits an image
+        self._previous: Frame | None = None
         self.waiting_for = "Waiting for images."
+
+    @property
+    def time_offset(self) -> int:
+        """Nanoseconds from an image's stamp to the odometry's at the same moment."""
+        return (
+            self._offsets.offset
+            if self._offsets
+            else round(float(self._settings.time_offset) * NANOSECONDS)
+        )
 
     def add(self, kind: Input, message: Message) -> None:
         if kind is Input.IMAGE:
             self._add_image(message)
         elif kind is Input.ODOMETRY:
-            self._add_odometry(message)
+            self.locator.add_pose(message)
         elif kind is Input.CAMERA_INFO:
             self._info = message
         else:
-            self.transforms.add(message)
+            self.locator.transforms.add(message, static=kind is Input.STATIC_TRANSFORMS)
 
     def take(self, newest_only: bool = False) -> Iterator[Frame | Skipped]:
         """Every image whose fate is now known. `newest_only` is for a driver that falls behind."""
-        ready = []
         while self._waiting:
+            image = self._waiting[0]
+            result: Frame | Skipped
             try:
-                ready.append((self._waiting[0], self._locate(self._waiting[0])))
-                self._waiting.popleft()
-                self.waiting_for = "Waiting for images."
+                odom_from_camera = self._locate(image)
+                if newest_only and len(self._waiting) > 1 and self._can_locate(self._waiting[1]):
+                    raise VmdeError("A newer image was ready.")
+                result = self._frame(image, odom_from_camera)
             except NotYet as reason:
                 self.waiting_for = str(reason)
                 break
             except VmdeError as reason:
-                self._skip(self._waiting.popleft(), str(reason))
-        while newest_only and len(ready) > 1:
-            self._skip(ready.pop(0)[0], "A newer image was ready.")
+                result = Skipped(stamp_of(image), str(reason))
+            self._waiting.popleft()
+            self.waiting_for = "Waiting for images."
+            yield result
         while self._skipped:
             yield self._skipped.popleft()
-        for image, odom_from_camera in ready:
-            try:
-                yield self._frame(image, odom_from_camera)
-            except VmdeError as reason:
-                yield Skipped(stamp_of(image), str(reason))
 
     def give_up(self) -> None:
         """Skip the images that still wait, because nothing more will come for them."""
         while self._waiting:
             self._skip(self._waiting.popleft(), self.waiting_for)
-
-    def body_from_camera(self, camera_frame: str) -> np.ndarray:
-        if self._settings.camera_mount:
-            return from_vector(self._settings.camera_mount)
-        if not (self.body_frame and camera_frame):
-            nameless = "image's frame_id" if self.body_frame else "odometry's child_frame_id"
-            raise VmdeError(f"The {nameless} is empty. Fill it in, or set camera_mount.")
-        return self.transforms.lookup(self.body_frame, camera_frame)
 
     def _add_image(self, image: Message) -> None:
         stamp = stamp_of(image)
@@ -95,39 +96,66 @@ class FrameAssembler:
                 self._skip(image, "The image's stamp is not later than the previous one's.")
                 return
             self.give_up()
+            self._due = 0
         self._newest_stamp = stamp
+        if self._settings.max_rate:
+            if stamp < self._due:
+                self._skip(image, "The image is beyond max_rate.")
+                return
+            period = round(NANOSECONDS / self._settings.max_rate)
+            self._due = max(self._due + period, stamp + period * 3 // 4)
         self._waiting.append(image)
-        if len(self._waiting) > MAX_WAITING_IMAGES:
+        room = min(MAX_WAITING_IMAGES, MAX_WAITING_BYTES // max(len(image.data), 1))
+        while len(self._waiting) > max(room, 1):
             self._skip(self._waiting.popleft(), self.waiting_for)
-
-    def _add_odometry(self, message: Message) -> None:
-        pose = pose_of(message.pose.pose.position, message.pose.pose.orientation)
-        if pose is None:
-            return
-        frames = frame_name(message.header.frame_id), frame_name(message.child_frame_id)
-        if frames != (self._odom_frame, self.body_frame):
-            self._odom_frame, self.body_frame = frames
-            self._odometry = PoseHistory("odometry", self._settings.max_odometry_gap)
-        self._odometry.add(stamp_of(message), pose)
 
     def _locate(self, image: Message) -> np.ndarray:
         if self._info is None:
             raise NotYet("Waiting for camera_info.")
-        odom_from_body = self._odometry.at(stamp_of(image))
-        return odom_from_body @ self.body_from_camera(frame_name(image.header.frame_id))
+        moment = at(stamp_of(image) + self.time_offset)
+        return self.locator.odom_from_camera(frame_name(image.header.frame_id), moment)
+
+    def _can_locate(self, image: Message) -> bool:
+        try:
+            self._locate(image)
+        except VmdeError:
+            return False
+        return True
 
     def _frame(self, image: Message, odom_from_camera: np.ndarray) -> Frame:
-        pixels = decode_color(image)
-        lens = lens_for(self._info, pixels.shape[1], pixels.shape[0], self._rectified)
-        if self.rectifier is None or self.rectifier.lens != lens:
-            self.rectifier = Rectifier(lens, self._settings.working_pixels)
-        return Frame(
-            stamp_of(image),
+        picture, stamp = self.pictures.make(image, self._info), stamp_of(image)
+        assert self.pictures.rectifier is not None
+        previous, offset, variance = self._previous, self.time_offset, 0.0
+        repeated = previous is not None and np.array_equal(picture, previous.image)
+        if previous:
+            if (
+                repeated
+                and np.abs(odom_from_camera - previous.odom_from_camera).max() > _FROZEN_MOTION
+            ):
+                raise VmdeError(
+                    "The camera is frozen or covered: the robot moves, the picture does not."
+                )
+            variance = self.locator.travel_variance(previous.stamp + offset, stamp + offset)
+            variance += previous.travel_variance
+        frame = Frame(
+            stamp,
             frame_name(image.header.frame_id),
-            self.rectifier(pixels),
-            self.rectifier.camera,
+            picture,
+            self.pictures.rectifier.camera,
             odom_from_camera,
+            self.pictures.ignored,
+            variance,
+            offset,
         )
+        if not repeated:
+            self._previous = frame
+        if self._offsets:
+            self._offsets.observe(frame, lambda stamps: self._poses(frame.frame_id, stamps))
+        return frame
+
+    def _poses(self, frame_id: str, stamps: np.ndarray) -> np.ndarray:
+        poses = self.locator.odom_from_camera(frame_id, lambda history: history.around(stamps))
+        return np.broadcast_to(poses, (len(stamps), 4, 4))
 
     def _skip(self, image: Message, reason: str) -> None:
         self._skipped.append(Skipped(stamp_of(image), reason))

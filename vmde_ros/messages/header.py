@@ -3,10 +3,7 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from vmde_ros.frame import NANOSECONDS
-from vmde_ros.geometry.pose import from_vector
 
 # rclpy's and rosbags' classes have the same fields but no common base.
 Message = Any
@@ -21,9 +18,9 @@ def frame_name(frame_id: str) -> str:
     return frame_id.lstrip("/")
 
 
-def pose_of(position: Message, orientation: Message) -> np.ndarray | None:
-    """None for a pose that holds NaN or no rotation, as a lost localiser sends."""
+def pose_vector(position: Message, orientation: Message) -> list[float] | None:
+    """[x, y, z, qx, qy, qz, qw]; None for NaN or no rotation, as a lost localiser sends."""
     quaternion = [orientation.x, orientation.y, orientation.z, orientation.w]
     vector = [position.x, position.y, position.z, *quaternion]
-    usable = all(map(math.isfinite, vector)) and abs(math.hypot(*quaternion) - 1) < 0.1
-    return from_vector(vector) if usable else None
+    usable = all(abs(value) < 1e9 for value in vector) and abs(math.hypot(*quaternion) - 1) < 0.1
+    return vector if usable else None

@@ -1,38 +1,60 @@
-"""The TF tree, as far as the camera's mount needs it."""
+"""The TF tree, static and moving."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from vmde_ros.geometry.pose import relative
-from vmde_ros.messages.header import Message, frame_name, pose_of
-from vmde_ros.messages.pose_history import NotYet
+from vmde_ros.geometry.pose import from_vector
+from vmde_ros.messages.header import Message, frame_name, pose_vector, stamp_of
+from vmde_ros.messages.pose_history import NotYet, PoseHistory
+
+MAX_FRAMES = 1000
+Moment = Callable[[PoseHistory], np.ndarray]  # picks the pose, or poses, out of a history
 
 
 class TransformTree:
-    def __init__(self) -> None:
-        self._edges: dict[str, tuple[str, np.ndarray]] = {}  # child: (parent, parent_from_child)
+    def __init__(self, max_gap: float) -> None:
+        self._max_gap = max_gap
+        self._edges: dict[str, tuple[str, np.ndarray | PoseHistory]] = {}  # by child
+        self.was_incomplete = False  # a look-up has failed, so /tf is worth listening to
 
-    def add(self, message: Message) -> None:
+    def add(self, message: Message, static: bool) -> None:
         for edge in message.transforms:
-            pose = pose_of(edge.transform.translation, edge.transform.rotation)
-            if pose is not None:
-                parent = frame_name(edge.header.frame_id)
-                self._edges[frame_name(edge.child_frame_id)] = (parent, pose)
+            vector = pose_vector(edge.transform.translation, edge.transform.rotation)
+            parent, child = frame_name(edge.header.frame_id), frame_name(edge.child_frame_id)
+            if vector is None or (child not in self._edges and len(self._edges) >= MAX_FRAMES):
+                continue
+            if static:
+                self._edges[child] = (parent, from_vector(vector))
+                continue
+            known_parent, history = self._edges.get(child, ("", None))
+            if known_parent != parent or not isinstance(history, PoseHistory):
+                history = PoseHistory(f"/tf from '{parent}' to '{child}'", self._max_gap)
+                self._edges[child] = (parent, history)
+            history.add(stamp_of(edge), vector)
 
-    def lookup(self, target: str, source: str) -> np.ndarray:
+    def lookup(self, target: str, source: str, moment: Moment) -> np.ndarray:
         """`target_from_source`."""
-        above_target = self._ancestors(target)
-        for name, ancestor_from_source in self._ancestors(source).items():
-            if name in above_target:
-                return relative(above_target[name], ancestor_from_source)
-        raise NotYet(
-            f"No transform from '{target}' to '{source}' on /tf_static. "
-            "Publish one, or set camera_mount."
-        )
+        above_target, above_source = self._ancestors(target), self._ancestors(source)
+        shared = next((frame for frame in above_source if frame in above_target), None)
+        if shared is None:
+            self.was_incomplete = True
+            raise NotYet(
+                f"No transform from '{target}' to '{source}' on /tf_static or /tf. "
+                "Publish one, or set camera_mount."
+            )
 
-    def _ancestors(self, frame: str) -> dict[str, np.ndarray]:
-        found = {frame: np.eye(4)}
-        while frame in self._edges and self._edges[frame][0] not in found:
-            parent, parent_from_child = self._edges[frame]
-            found[parent] = parent_from_child @ found[frame]
-            frame = parent
-        return found
+        def shared_from(chain: list[str]) -> np.ndarray:
+            pose = np.eye(4)
+            for child in chain[: chain.index(shared)]:
+                edge = self._edges[child][1]
+                pose = (moment(edge) if isinstance(edge, PoseHistory) else edge) @ pose
+            return pose
+
+        return np.linalg.inv(shared_from(above_target)) @ shared_from(above_source)
+
+    def _ancestors(self, frame: str) -> list[str]:
+        chain = [frame]
+        while chain[-1] in self._edges and self._edges[chain[-1]][0] not in chain:
+            chain.append(self._edges[chain[-1]][0])
+        return chain

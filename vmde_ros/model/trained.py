@@ -14,7 +14,7 @@ from vmde_ros.model.file import read_file, write_file
 from vmde_ros.model.single_image import Architecture, SingleImageNetwork
 
 _KIND = "model"
-_STRANGE_STDDEV = 0.3  # of log depth, for a picture twice as novel as is usual
+_STRANGE_STDDEV = 0.2  # of log depth, for a picture twice as novel as is usual
 CUES = ("constant", "bound", "mirror", "mirror_nearby", "edge", "range", "novelty")
 
 
@@ -67,7 +67,7 @@ class TrainedModel:
         variance = (weights[:, None, None] * cues**2).sum(dim=1, keepdim=True)
         # Calibration says nothing about pictures stranger than any it saw.
         strangeness = cues[:, CUES.index("novelty")].mean() / self.calibration.usual_novelty - 1
-        strange = (_STRANGE_STDDEV * strangeness.clamp(min=0)) ** 2
+        strange = (_STRANGE_STDDEV * strangeness.clamp(min=0) ** 2) ** 2
         shared = torch.sqrt(self.calibration.scale_stddev**2 + strange)
         # A burnt-out area shows nothing, and has no corners for calibration to have seen.
         burnt_out = functional.avg_pool2d((image.amax(dim=1, keepdim=True) > 0.98).float(), 5, 1, 2)

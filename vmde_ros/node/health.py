@@ -49,6 +49,7 @@ class Health:
                 text = estimate.warning or "Publishing depth."
                 values |= {
                     "latency (s)": f"{self._latency:.3f}",
+                    "time offset (s)": f"{estimate.frame.time_offset / NANOSECONDS:.2f}",
                     "sources": ", ".join(estimate.sources),
                     "reliable share": f"{estimate.mask.mean():.3f}",
                     "reliable share ahead": f"{_middle_third(estimate.mask).mean():.3f}",

@@ -10,6 +10,7 @@ from rclpy.subscription import Subscription
 from vmde_ros.errors import VmdeError
 from vmde_ros.messages.assembler import Input
 from vmde_ros.messages.header import Message
+from vmde_ros.messages.locator import POSE_TYPES
 from vmde_ros.node.ros_types import HAS_TF, message_class
 from vmde_ros.settings import Settings
 
@@ -22,14 +23,13 @@ def input_topics(node: Node, settings: Settings) -> dict[Input, tuple[str, str]]
     if settings.image_transport == "compressed" and not image.endswith("/compressed"):
         image = node.resolve_topic_name(f"{image}/compressed")
     image_type = "CompressedImage" if image.endswith("/compressed") else "Image"
-    types = {
-        Input.CAMERA_INFO: "sensor_msgs/msg/CameraInfo",
-        Input.ODOMETRY: "nav_msgs/msg/Odometry",
-    }
-    if not settings.camera_mount:
+    types = {Input.CAMERA_INFO: "sensor_msgs/msg/CameraInfo"}
+    if not settings.odom_frame:
+        types[Input.ODOMETRY] = POSE_TYPES[0]
+    if settings.odom_frame or not settings.camera_mount:
         if not HAS_TF:
             raise VmdeError("tf2_msgs is not installed. Install it, or set camera_mount.")
-        types[Input.STATIC_TRANSFORMS] = "tf2_msgs/msg/TFMessage"
+        types[Input.STATIC_TRANSFORMS] = types[Input.TRANSFORMS] = "tf2_msgs/msg/TFMessage"
     topics = {kind: (node.resolve_topic_name(kind.value), name) for kind, name in types.items()}
     return {Input.IMAGE: (image, f"sensor_msgs/msg/{image_type}"), **topics}
 
@@ -38,43 +38,45 @@ class Inputs:
     def __init__(
         self, node: Node, settings: Settings, receive: Callable[[Input, Message], None]
     ) -> None:
-        self._node, self._receive = node, receive
+        self._node, self._settings, self._receive = node, settings, receive
         self.topics = input_topics(node, settings)
-        self._subscriptions: dict[Input, tuple[QoSProfile, Subscription]] = {}
+        self._subscriptions: dict[Input, tuple[tuple[str, QoSProfile], Subscription]] = {}
 
-    def match_publishers(self) -> None:
+    def match_publishers(self, with_tf: bool) -> None:
         """Subscribe, or subscribe anew if the publishers have changed.
 
-        A reliable subscription never matches a best-effort publisher, and a best-effort one
-        loses most large images from a reliable publisher.
+        /tf is busy on most robots, so it is only read once it is needed.
         """
         for kind, (topic, type_name) in self.topics.items():
-            offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(topic)]
-            profile = QoSProfile(depth=_QUEUE_DEPTHS.get(kind, 200))
-            if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
-                profile.reliability = ReliabilityPolicy.BEST_EFFORT
-            latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
-            if kind is Input.STATIC_TRANSFORMS or (
-                kind is Input.CAMERA_INFO and offers and latched
-            ):
-                profile.durability = DurabilityPolicy.TRANSIENT_LOCAL
+            if kind is Input.TRANSFORMS and not (with_tf or self._settings.odom_frame):
+                continue
+            publishers = self._node.get_publishers_info_by_topic(topic)
+            if kind is Input.ODOMETRY:
+                offered = (each.topic_type for each in publishers if each.topic_type in POSE_TYPES)
+                type_name = next(offered, "")
+                # The type is not known until there is a publisher.
+                if not type_name:
+                    continue
+                self.topics[kind] = (topic, type_name)
+            wanted = (type_name, self._profile(kind, [each.qos_profile for each in publishers]))
             if kind in self._subscriptions:
-                if not offers or self._subscriptions[kind][0] == profile:
+                if not publishers or self._subscriptions[kind][0] == wanted:
                     continue
                 self._node.destroy_subscription(self._subscriptions[kind][1])
             subscription = self._node.create_subscription(
-                message_class(type_name), topic, partial(self._receive, kind), profile
+                message_class(type_name), topic, partial(self._receive, kind), wanted[1]
             )
-            self._subscriptions[kind] = (profile, subscription)
+            self._subscriptions[kind] = (wanted, subscription)
 
     def unpublished(self) -> list[str]:
-        """Topics that have no publisher of the right type."""
+        """Needed topics that have no publisher of the right type."""
         return [
             f"{topic} ({type_name.rpartition('/')[2]})"
-            for topic, type_name in self.topics.values()
-            if not any(
-                info.topic_type == type_name
-                for info in self._node.get_publishers_info_by_topic(topic)
+            for kind, (topic, type_name) in self.topics.items()
+            if kind not in (Input.TRANSFORMS, Input.STATIC_TRANSFORMS)
+            and all(
+                each.topic_type != type_name
+                for each in self._node.get_publishers_info_by_topic(topic)
             )
         ]
 
@@ -82,3 +84,19 @@ class Inputs:
         for _, subscription in self._subscriptions.values():
             self._node.destroy_subscription(subscription)
         self._subscriptions.clear()
+
+    def _profile(self, kind: Input, offers: list[QoSProfile]) -> QoSProfile:
+        """A reliable subscription never matches a best-effort publisher, and a best-effort one
+        loses most large images from a reliable publisher."""
+        profile = QoSProfile(depth=_QUEUE_DEPTHS.get(kind, 200))
+        if kind is Input.STATIC_TRANSFORMS:
+            profile.durability = DurabilityPolicy.TRANSIENT_LOCAL
+            return profile
+        asked = self._settings.input_reliability
+        offered = any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers)
+        if asked == "best_effort" or (asked == "auto" and offered):
+            profile.reliability = ReliabilityPolicy.BEST_EFFORT
+        durabilities = {offer.durability for offer in offers}
+        if kind is Input.CAMERA_INFO and durabilities == {DurabilityPolicy.TRANSIENT_LOCAL}:
+            profile.durability = DurabilityPolicy.TRANSIENT_LOCAL
+        return profile

@@ -13,6 +13,7 @@ from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.frame import DepthEstimate, Skipped
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.messages.picture_maker import read_ignore_mask
 from vmde_ros.node.health import Health
 from vmde_ros.node.inputs import Inputs, input_topics
 from vmde_ros.node.parameters import changed_settings, declare_settings
@@ -44,6 +45,7 @@ class VmdeNode(LifecycleNode):
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             input_topics(self, self.settings)
+            self._ignore_mask = read_ignore_mask(self.settings)
             self._estimator = Estimator(self.settings)
         except VmdeError as error:
             self.get_logger().error(str(error))
@@ -53,10 +55,14 @@ class VmdeNode(LifecycleNode):
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         assert self._estimator is not None
         image_topic, _ = input_topics(self, self.settings)[Input.IMAGE]
-        worker = Worker(FrameAssembler(self.settings, image_topic), self._estimator, self._publish)
+        worker = Worker(
+            FrameAssembler(self.settings, image_topic, self._ignore_mask),
+            self._estimator,
+            self._publish,
+        )
         inputs = Inputs(self, self.settings, worker.receive)
         self._running = (inputs, worker)
-        inputs.match_publishers()
+        inputs.match_publishers(with_tf=False)
         topics = ", ".join(topic for topic, _ in inputs.topics.values())
         self.get_logger().info(f"Running on {self._estimator.device}, reading {topics}.")
         return TransitionCallbackReturn.SUCCESS
@@ -101,7 +107,7 @@ class VmdeNode(LifecycleNode):
             inputs, worker = self._running
             if worker.failure:
                 raise worker.failure
-            inputs.match_publishers()
+            inputs.match_publishers(worker.assembler.locator.transforms.was_incomplete)
 
     def _report(self) -> None:
         waiting_for = "The node is not active."

@@ -43,7 +43,8 @@ def _descriptor(name: str, value: Any) -> ParameterDescriptor:
     rule = RULES[name]
     # An empty list has no element type, and 10 is as good a range as 10.0.
     descriptor = ParameterDescriptor(
-        description=rule.description, dynamic_typing=isinstance(value, tuple | float)
+        description=rule.description,
+        dynamic_typing=isinstance(value, tuple | float) or name == "time_offset",
     )
     if rule.choices:
         descriptor.additional_constraints = " or ".join(rule.choices)

@@ -21,6 +21,7 @@ _ROBUST_WIDTH = 0.5  # pixels; the Cauchy kernel ends this narrow
 _INVERSE_DEPTH_DAMPING = 0.1  # square metres; holds points that have no parallax yet
 # When the camera turns, a wrong focal length looks like parallax, so it is adjusted too.
 _ZOOM_STDDEV = 0.03
+_PRIOR_FADES = 5.0  # observations
 _MIN_STEP = 1e-3  # metres
 
 
@@ -30,6 +31,7 @@ class OdometryNoise:
 
     translation: float = 0.15  # share of the step's length
     rotation: float = 0.01  # radians
+    bias: float = 0.0  # the part of `translation` that the window's steps have in common
 
 
 @dataclass(frozen=True)
@@ -200,11 +202,13 @@ def _perturbation(update: np.ndarray) -> np.ndarray:
 def _measured_noise(
     used: OdometryNoise, residual: np.ndarray, redundancy: np.ndarray
 ) -> OdometryNoise:
-    """Variance components, with the default counting as one more observation."""
+    """Variance components, with the default counting as one more observation at first."""
     squares = (residual.reshape(-1, 2, 3) ** 2).sum(axis=(0, 2))
     freedom = np.maximum(redundancy.reshape(-1, 2, 3).sum(axis=(0, 2)), 0)
     prior = OdometryNoise()
     variance = squares * np.square([used.translation, used.rotation])
-    variance += np.square([prior.translation, prior.rotation])
-    translation, rotation = np.sqrt(variance / (freedom + 1))
-    return OdometryNoise(min(float(translation), 2.0), min(float(rotation), 0.5))
+    weight = 1 / (1 + freedom / _PRIOR_FADES)
+    variance += weight * np.square([prior.translation, prior.rotation])
+    translation, rotation = np.sqrt(variance / (freedom + weight))
+    bias = used.translation * np.linalg.norm(residual.reshape(-1, 6)[:, :3].mean(axis=0))
+    return OdometryNoise(min(float(translation), 2.0), min(float(rotation), 0.5), float(bias))

@@ -19,13 +19,15 @@ def tracking_picture(image: np.ndarray) -> np.ndarray:
     return cv2.convertScaleAbs(np.maximum((grey - mean) / (mean + 30) * 130 + 110, 0))
 
 
-def detect_corners(picture: np.ndarray, existing: np.ndarray) -> np.ndarray:
+def detect_corners(
+    picture: np.ndarray, existing: np.ndarray, ignored: np.ndarray | None = None
+) -> np.ndarray:
     """New (N, 2) corners that keep their distance from the `existing` ones."""
     wanted = MAX_CORNERS - len(existing)
     if wanted <= 0:
         return np.empty((0, 2))
     spacing = round(0.65 * math.sqrt(picture.size / MAX_CORNERS))
-    taken = np.zeros_like(picture)
+    taken = np.zeros_like(picture) if ignored is None else ignored.astype(np.uint8)
     column, row = np.rint(existing).astype(int).T
     taken[row, column] = 1
     free = 1 - cv2.dilate(taken, np.ones((2 * spacing - 3,) * 2, np.uint8))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vmde_ros.frame import Frame
+from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.geometry.pose import relative
 from vmde_ros.odometry.bundle import Adjustment, adjust
 from vmde_ros.odometry.corners import detect_corners, follow_corners, tracking_picture
@@ -14,7 +14,12 @@ MAX_VIEWS = 12
 KEYFRAME_PARALLAX = 0.025  # radians
 _KEYFRAME_SURVIVORS = 0.7
 _MIN_TRACKS = 12
-_LASTING_ERROR = 0.5
+_MAX_PAUSE = 3 * NANOSECONDS
+_MAX_OFFSET_CHANGE = NANOSECONDS // 20
+_LASTING_ERROR = 0.3
+_BIAS = 1.1
+_DRAG = 0.8
+_DRAG_MEMORY = 20  # keyframes
 _MAX_CORNER_ERROR = 2.0  # pixels
 
 
@@ -38,6 +43,7 @@ class KeyframeWindow:
         self.frames: list[Frame] = []
         self.adjustment = Adjustment(np.eye(4)[None])
         self.is_keyframe = True  # of the newest frame
+        self.newest_step = np.eye(4)  # newest_from_previous, as `relative_pose` gives it
 
     @property
     def world_from_views(self) -> np.ndarray:
@@ -45,8 +51,9 @@ class KeyframeWindow:
 
     def add(self, frame: Frame) -> None:
         picture = tracking_picture(frame.image)
-        continues = bool(self.frames) and self.frames[-1].camera == frame.camera
-        if not (continues and frame.stamp > self.frames[-1].stamp and self._follow(frame, picture)):
+        if not (
+            self.frames and _continues(self.frames[-1], frame) and self._follow(frame, picture)
+        ):
             self._restart(frame)
         self._picture = picture
 
@@ -62,8 +69,12 @@ class KeyframeWindow:
     def scale_doubt(self, first: int, second: int) -> float:
         """Relative standard deviation of the baseline between two views, and so of depth."""
         # Odometry errs the same way for many steps, so averaging cannot remove all of it.
-        lasting = _LASTING_ERROR * self.adjustment.noise.translation
-        return float(np.hypot(self.adjustment.baseline_doubt(first, second), lasting))
+        noise = self.adjustment.noise
+        lasting = np.hypot(_LASTING_ERROR * noise.translation, _BIAS * noise.bias)
+        baseline = np.linalg.norm(self.relative_pose(first, second)[:3, 3]) + 1e-9
+        stated = abs(self.frames[second].travel_variance - self.frames[first].travel_variance)
+        fitted = max(self.adjustment.baseline_doubt(first, second), np.sqrt(stated) / baseline)
+        return max(float(np.hypot(fitted, lasting)), _DRAG * abs(self._drag))
 
     def landmarks(self, view: int) -> Landmarks:
         """Needs two views or more."""
@@ -100,6 +111,7 @@ class KeyframeWindow:
 
     def _restart(self, frame: Frame) -> None:
         self.frames, self.is_keyframe = [frame], True
+        self._drag, self._keyframes = 0.0, 0
         self._tracks = Tracks.starting(1, np.empty((0, 3)), np.eye(4), 0.0)
         self.adjustment = Adjustment(np.eye(4)[None], self.adjustment.zoom)
 
@@ -108,6 +120,7 @@ class KeyframeWindow:
         if self.is_keyframe:
             self._start_tracks()
         previous_pose = self.world_from_views[-1]
+        keyframe_from_previous = self.relative_pose(-1 if self.is_keyframe else -2, -1)
         pose = previous_pose @ relative(self.frames[-1].odom_from_camera, frame.odom_from_camera)
         pixels, alive = self._track(frame, picture, pose)
         if alive.sum() < _MIN_TRACKS:
@@ -122,8 +135,12 @@ class KeyframeWindow:
         poses = np.concatenate([self.world_from_views[kept], pose[None]])
         odometry = np.stack([view.odom_from_camera for view in self.frames])
         iterations = 8 if len(kept) < 3 else 3
+        inverse_depths = tracks.point[2].copy()
         start = replace(self.adjustment, world_from_views=poses)
         self.adjustment = adjust(start, odometry, tracks, frame.camera.fx, iterations)
+
+        self._note_rescaling(inverse_depths)
+        self.newest_step = self.relative_pose(-1, -2) @ keyframe_from_previous
 
         fitting = tracks.seen[-1] & (self.adjustment.corner_error[-1] < _MAX_CORNER_ERROR)
         tracks.seen[-1] = fitting
@@ -133,10 +150,34 @@ class KeyframeWindow:
         )
         return bool(fitting.sum() >= _MIN_TRACKS)
 
+    def _note_rescaling(self, before: np.ndarray) -> None:
+        """Follow how far the odometry has dragged the scene's size from its recent average.
+
+        Wheels that slip for a while leave hardly any residual, but they do leave this.
+        `before` holds the tracks' inverse depths as they were before the adjustment.
+        """
+        tracks = self._tracks
+        known = (
+            tracks.seen[-1] & (tracks.seen.sum(axis=0) > 2) & (before > 0) & (tracks.point[2] > 0)
+        )
+        if known.sum() < _MIN_TRACKS:
+            return
+        # The better half: the others' depth changes with every view.
+        doubt = (
+            self.adjustment.inverse_depth_stddev[known] / np.sqrt(before * tracks.point[2])[known]
+        )
+        change = np.log(before[known] / tracks.point[2, known])
+        self._drag += float(np.median(change[doubt <= np.median(doubt)]))
+        if self.is_keyframe:
+            self._keyframes = min(self._keyframes + 1, _DRAG_MEMORY)
+            self._drag *= 1 - 1 / self._keyframes
+
     def _start_tracks(self) -> None:
         tracks, camera, pose = self._tracks, self.frames[-1].camera, self.world_from_views[-1]
         alive = tracks.seen[-1]
-        corners = detect_corners(self._picture, camera.project(tracks.rays(-1)[alive]))
+        corners = detect_corners(
+            self._picture, camera.project(tracks.rays(-1)[alive]), self.frames[-1].ignored
+        )
         typical = float(np.median(tracks.inverse_depth(pose)[alive])) if alive.any() else 0.0
         fresh = Tracks.starting(len(self.frames), camera.unproject(corners), pose, typical)
         fresh.point[:2] /= self.adjustment.zoom
@@ -157,3 +198,11 @@ class KeyframeWindow:
         pixels[alive] = found
         alive[alive] = followed & camera.contains(found, margin=2)
         return pixels, alive
+
+
+def _continues(previous: Frame, frame: Frame) -> bool:
+    return (
+        previous.camera == frame.camera
+        and 0 < frame.stamp - previous.stamp < _MAX_PAUSE
+        and abs(frame.time_offset - previous.time_offset) <= _MAX_OFFSET_CHANGE
+    )

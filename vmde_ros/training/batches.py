@@ -24,6 +24,7 @@ class Batch:
     sources: Tensor  # (2, B, 3, H, W)
     sources_from_view: Tensor  # (2, B, 4, 4); a first view's first source is its second view
     landmarks: Tensor  # (B, N, 4): ray x, ray y, depth, relative standard deviation
+    usable: Tensor  # (1, 1, H, W): 0 on parts of the robot, 1 elsewhere
 
 
 class BatchSampler:
@@ -54,12 +55,16 @@ class BatchSampler:
             rows[:, :2] = self._stored_camera.unproject(rows[:, :2])[:, :2]
             landmarks.append(rows)
         images = [to_tensor(stack, self._device).contiguous() for stack in np.stack(pictures, 1)]
+        usable = np.ones(camera.size[::-1], bool)
+        if self._store.ignored is not None:
+            usable = resize(self._store.ignored[crop] * np.uint8(255), camera.size) == 0
         return Batch(
             camera,
             images[0],
             torch.stack(images[1:]),
             torch.from_numpy(np.stack(poses, axis=1)).float().to(self._device),
             torch.from_numpy(np.stack(landmarks)).float().to(self._device),
+            torch.from_numpy(usable).float().to(self._device)[None, None],
         )
 
     def _choose_sources(self, number: int, view: View, counterpart: int) -> list[int]:

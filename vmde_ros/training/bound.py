@@ -24,12 +24,13 @@ class Cloud:
     depth: Tensor  # (B, N) metres
     stddev: Tensor  # (B, N) metres
     ray_stddev: tuple[float, float]  # (σu / fx, σv / fy)
+    usable: Tensor | float = 1.0  # (1, N): 0 for points on the robot itself
 
     def log_determinant(self) -> Tensor:
         return log_determinant(self.depth, self.stddev, self.ray_stddev)
 
 
-def strided_cloud(depth: Tensor, stddev: Tensor, camera: Pinhole) -> Cloud:
+def strided_cloud(depth: Tensor, stddev: Tensor, usable: Tensor, camera: Pinhole) -> Cloud:
     """About GRID_POINTS pixels of (B, 1, H, W) maps, on a grid with a random offset."""
     stride = max(1, round(math.sqrt(camera.width * camera.height / GRID_POINTS)))
     top, left = torch.randint(stride, (2,)).tolist()
@@ -37,7 +38,9 @@ def strided_cloud(depth: Tensor, stddev: Tensor, camera: Pinhole) -> Cloud:
     rays = camera.rays(depth.device)[grid].flatten(1).T.expand(len(depth), -1, -1)
     # The nearest grid point is up to half a stride away, which is no fault of the depth.
     ray_stddev = (stride / 2 / camera.fx, stride / 2 / camera.fy)
-    return Cloud(rays, depth[grid].flatten(1), stddev[grid].flatten(1), ray_stddev)
+    return Cloud(
+        rays, depth[grid].flatten(1), stddev[grid].flatten(1), ray_stddev, usable[grid].flatten(1)
+    )
 
 
 def sample_depth(depth: Tensor, stddev: Tensor) -> Tensor:
@@ -69,7 +72,7 @@ def expected_log_prior(samples: Tensor, sample_mass: Tensor, prior: Cloud, mass:
 def visible_mass(cloud: Cloud, other_from_view: Tensor, camera: Pinhole) -> Tensor:
     """(B, N): equal shares for the points that the other view sees, none for the rest."""
     means = move_points(other_from_view, (cloud.rays * cloud.depth[..., None]).mT)
-    visible = in_view(sampling_grid(means, camera)).float()
+    visible = in_view(sampling_grid(means, camera)).float() * cloud.usable
     return visible / visible.sum(dim=1, keepdim=True).clamp(min=1)
 
 

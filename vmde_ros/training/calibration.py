@@ -15,6 +15,7 @@ from vmde_ros.training.views import ViewStore
 
 MAX_VIEWS = 200
 PROTOTYPES = 2048
+NEW_VIEW_FACTOR = 1.1  # a later drive differs more from the training views than held-out ones do
 MIN_SCALE_STDDEV = 0.04  # the held-out views are neighbours, and may all be lucky at once
 MAX_REFERENCE_ERROR = 0.08  # relative standard deviation of a corner that may judge the network
 
@@ -56,10 +57,13 @@ def calibrate(
             cue_rows.append(values[1:].T)
             novelties.append(float(cues[:, CUES.index("novelty")].mean()))
     error = torch.cat(errors)
-    weights = fit_variance(error, torch.cat(cue_rows))
+    weights = fit_variance(error, torch.cat(cue_rows)) * NEW_VIEW_FACTOR**2
+    # The corners share the odometry's error with the network, and so cannot show it.
+    inherited = 0.5 * float(np.median(store.scale_doubts))
+    weights[CUES.index("constant")] += inherited**2
     scale_stddev = float(torch.stack([each.median() for each in errors]).square().mean().sqrt())
     named = dict(zip(CUES, weights.tolist(), strict=True))
-    calibration = Calibration(named, max(novelties), max(scale_stddev, MIN_SCALE_STDDEV))
+    calibration = Calibration(named, max(novelties), max(scale_stddev, inherited, MIN_SCALE_STDDEV))
     return calibration, float(error.expm1().abs().mean())
 
 
@@ -77,7 +81,7 @@ def fit_variance(log_error: Tensor, cues: Tensor) -> Tensor:
     for _ in range(400):
         optimizer.zero_grad()
         loss = negative_log_likelihood(log_error, squares @ log_weights.exp()).mean()
-        (loss + 0.01 * log_weights.var()).backward()
+        (loss + 0.05 * log_weights.var()).backward()
         optimizer.step()
     weights = log_weights.detach().exp()
     in_stddevs = log_error.abs() / (squares @ weights).sqrt()

@@ -20,7 +20,7 @@ OBSTACLE_WEIGHT = 0.6
 
 def objective(network: SingleImageNetwork, batch: Batch, options: TrainingOptions) -> Tensor:
     depth, stddev = _predict(network, batch.images, batch.camera)
-    loss = reconstruction_error(
+    error = reconstruction_error(
         batch.images,
         batch.sources,
         batch.sources_from_view,
@@ -28,8 +28,9 @@ def objective(network: SingleImageNetwork, batch: Batch, options: TrainingOption
         batch.camera,
         PHOTOMETRIC[options.reconstruction],
     )
+    loss = (error * batch.usable).mean()
     if options.transport_weight:
-        first, second = _halves(strided_cloud(depth, stddev, batch.camera))
+        first, second = _halves(strided_cloud(depth, stddev, batch.usable, batch.camera))
         second_from_first = batch.sources_from_view[0, : len(first.depth)]
         bound = cloud_bound(first, second, second_from_first, batch.camera)
         loss = loss - options.transport_weight * bound.mean()
@@ -66,4 +67,4 @@ def _predict(network: SingleImageNetwork, images: Tensor, camera: Pinhole) -> tu
 
 def _halves(cloud: Cloud) -> list[Cloud]:
     parts = zip(cloud.rays.chunk(2), cloud.depth.chunk(2), cloud.stddev.chunk(2), strict=True)
-    return [Cloud(*part, cloud.ray_stddev) for part in parts]
+    return [Cloud(*part, cloud.ray_stddev, cloud.usable) for part in parts]

@@ -38,7 +38,7 @@ def reconstruction_error(
     camera: Pinhole,
     photometric: Photometric,
 ) -> Tensor:
-    """Mean error of `images` (B, 3, H, W) redrawn from the best of `sources` (S, B, 3, H, W).
+    """Error (B, 1, H, W) of `images` redrawn from the best of `sources` (S, B, 3, H, W).
 
     The unwarped sources compete too. They win, and so teach nothing, on things that travel
     with the camera.
@@ -48,7 +48,7 @@ def reconstruction_error(
         redrawn, visible = warp(source, depth, source_from_view, camera)
         error = photometric(redrawn, images)
         best = torch.where(visible & (error < best), error, best)
-    return best.mean()
+    return best
 
 
 def roughness(depth: Tensor, images: Tensor) -> Tensor:

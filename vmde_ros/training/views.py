@@ -37,9 +37,11 @@ class ViewStore:
         self._folder = folder
         self._count = 0
         self.camera: Pinhole | None = None
+        self.ignored: np.ndarray | None = None
         self.partners: dict[int, list[int]] = {}  # of every usable view
         self.held_out: list[int] = []
         self.median_depths: list[float] = []
+        self.scale_doubts: list[float] = []
 
     def add_recording(self, frames: Iterable[Frame]) -> int:
         """Store its keyframes, and hold a stretch from its middle out for calibration.
@@ -51,6 +53,7 @@ class ViewStore:
         numbers: list[int] = []  # of the window's views
         for frame in frames:
             self._check_camera(frame.camera)
+            self.ignored = frame.ignored
             checksum = zlib.crc32(str(frame.stamp).encode(), checksum)
             window.add(frame)
             if not window.is_keyframe:
@@ -101,6 +104,7 @@ class ViewStore:
         depth = 1 / found.inverse_depth
         if numbers[view] not in self.partners:
             self.median_depths.append(float(np.median(depth)))
+            self.scale_doubts.append(window.scale_doubt(view, others[0]))
         self.partners[numbers[view]] = [numbers[other] for other in others]
         np.savez(
             self._folder / f"{numbers[view]}.npz",
