@@ -37,11 +37,9 @@ def run(arguments: Namespace) -> None:
 
     arguments.output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=arguments.output) as folder:
-        model = str(_record_and_train(Path(folder), arguments.minutes))
+        model = _record_and_train(Path(folder), arguments.minutes) if arguments.train else ""
         print("Driving through the live node.")
-        result = drive_through_node(
-            room_tour(arguments.frames, lap=1), Settings(model=model, tolerance=0.3)
-        )
+        result = drive_through_node(room_tour(arguments.frames, lap=1), Settings(model=str(model)))
     report = arguments.output / "report.html"
     reference = "Everything here came from the live node over DDS. The simulator's depth is exact."
     write_report(report, "A simulated robot in a room", reference, [result])

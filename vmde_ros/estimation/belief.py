@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
+
+from vmde_ros.geometry.warp import resample
 
 # Large enough to carry no weight, small enough to stay finite in every formula.
 UNKNOWN = 100.0
@@ -13,3 +16,12 @@ class Belief(NamedTuple):
 
     log_depth: Tensor  # log of metres
     stddev: Tensor  # of log depth, so nearly σ / d
+
+
+def enlarged(belief: Belief, size: tuple[int, ...]) -> Belief:
+    """To `size` = (H, W). A pixel between two depths gets a σ that spans them."""
+    moments = torch.cat([belief.log_depth, belief.log_depth**2 + belief.stddev**2], dim=1)
+    mean, square = resample(moments, size).split(1, dim=1)
+    # What is next to the unknown is unknown, however small its share.
+    stddev = (square - mean**2).clamp(min=1e-6).sqrt()
+    return Belief(mean, torch.where(stddev > UNKNOWN / 10, UNKNOWN, stddev))

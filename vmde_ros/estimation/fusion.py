@@ -1,0 +1,46 @@
+"""Combining sources whose errors are correlated by an unknown amount."""
+
+import torch
+from torch import Tensor
+
+from vmde_ros.estimation.belief import UNKNOWN, Belief
+
+_EXPECTED_DISAGREEMENT = 0.5  # share of the summed variances, since the errors are partly shared
+
+
+def fuse(first: Belief, second: Belief) -> Belief:
+    """The mean is weighted by precision. σ never falls below the better source's, so that
+    repeated evidence adds no confidence, and it grows when the two disagree."""
+    first_variance, second_variance = first.stddev**2, second.stddev**2
+    total = first_variance + second_variance
+    share = first_variance / total
+    difference = second.log_depth - first.log_depth
+    surprise = (difference**2 - _EXPECTED_DISAGREEMENT * total).clamp(min=0)
+    variance = torch.minimum(first_variance, second_variance) + share * (1 - share) * surprise
+    return Belief(first.log_depth + share * difference, variance.sqrt())
+
+
+def with_shared_doubt(belief: Belief, doubt: Tensor | float) -> Belief:
+    return Belief(belief.log_depth, torch.sqrt(belief.stddev**2 + doubt**2))
+
+
+def fuse_scaled(
+    motion: Belief, motion_doubt: float, learned: Belief, learned_doubt: Tensor
+) -> Belief:
+    """Like `fuse`, for a `motion` whose shape is better known than its scale.
+
+    Each doubt is of a whole map's scale; `learned` has its own in its σ already. The scale is
+    settled first, so that a network that knows the place can correct poor odometry.
+    """
+    sparse = (..., slice(None, None, 4), slice(None, None, 4))
+    ratios = (learned.log_depth - motion.log_depth)[sparse]
+    variance = (learned.stddev**2 + motion.stddev**2)[sparse]
+    ratio = torch.where(
+        variance <= variance.median().clamp(max=UNKNOWN), ratios, torch.nan
+    ).nanmedian()
+    own = Belief(torch.zeros_like(ratio), torch.full_like(ratio, motion_doubt))
+    scale = fuse(
+        own, Belief(ratio.nan_to_num(), torch.where(ratio.isnan(), UNKNOWN, learned_doubt))
+    )
+    rescaled = Belief(motion.log_depth + scale.log_depth, motion.stddev)
+    return fuse(with_shared_doubt(rescaled, scale.stddev), learned)

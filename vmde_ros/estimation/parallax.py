@@ -1,0 +1,26 @@
+"""Earlier frames, matched along the refined odometry, as a source."""
+
+import math
+
+import torch
+
+from vmde_ros.estimation.belief import Belief
+from vmde_ros.estimation.evidence import Sweep, gather_evidence
+from vmde_ros.model.parallax import BUNDLED, ParallaxNetwork
+from vmde_ros.odometry.window import KeyframeWindow
+
+# Real pictures hold errors that the simulator's do not.
+STDDEV_FACTOR = 1.0
+STDDEV_FLOOR = 0.01
+
+
+class ParallaxSource:
+    def __init__(self, device: torch.device) -> None:
+        self._network = ParallaxNetwork.load(BUNDLED, device)
+        self._device = device
+
+    def estimate(self, window: KeyframeWindow, sweep: Sweep) -> Belief:
+        """At half the working resolution, and leaving out the doubt about the odometry's scale."""
+        prediction = self._network(*gather_evidence(window, sweep, self._device))
+        stddev = torch.sqrt((STDDEV_FACTOR * prediction.stddev) ** 2 + STDDEV_FLOOR**2)
+        return Belief(prediction.log_depth - math.log(sweep.unit), stddev)

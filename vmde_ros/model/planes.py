@@ -1,0 +1,23 @@
+"""The planes that parallax is searched on.
+
+Inverse depth counts in a unit that the scene sets, so nothing here knows a desk from a road.
+Plane 1 lies at infinity, and plane 0 beyond it, where things match that outrun the camera.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+PLANES = 32
+NEAREST, FARTHEST = 7.0, 0.02  # relative inverse depths that can be estimated
+_KNEE = 0.35  # spacing is even in inverse depth below this, and even in log depth above
+_STEP = math.log1p(NEAREST / _KNEE) / (PLANES - 2)
+
+
+def inverse_depth_at(plane: Tensor) -> Tensor:
+    return _KNEE * torch.expm1(_STEP * (plane - 1))
+
+
+def plane_at(inverse_depth: Tensor) -> Tensor:
+    return (torch.log1p(inverse_depth / _KNEE) / _STEP + 1).clamp(max=PLANES - 1)
