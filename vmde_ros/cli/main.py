@@ -4,11 +4,11 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from vmde_ros.cli import demo, replay, train
+from vmde_ros.cli import check, demo, replay, train
 from vmde_ros.cli import eval as evaluate
 from vmde_ros.errors import VmdeError
 
-_COMMANDS = {"demo": demo, "train": train, "replay": replay, "eval": evaluate}
+_COMMANDS = {"demo": demo, "check": check, "train": train, "replay": replay, "eval": evaluate}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
