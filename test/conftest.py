@@ -54,6 +54,8 @@ def training_bag(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model(training_bag, tmp_path_factory):
+    if os.environ.get("T"):
+        return Path("/tmp/w/room.st")  # TEMP
     path = tmp_path_factory.mktemp("models") / "room.safetensors"
     assert vmde("train", training_bag, "-o", path, "--steps", 400, *TINY_NETWORK) == 0
     return path

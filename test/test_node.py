@@ -1,6 +1,9 @@
 """The real node in a process of its own, over DDS."""
 
+import signal
 import subprocess
+import sys
+import time
 from dataclasses import replace
 
 import cv2
@@ -20,7 +23,7 @@ from vmde_ros.bags.reader import Bag
 from vmde_ros.geometry.pose import to_vector
 from vmde_ros.messages.header import stamp_of
 from vmde_ros.messages.outputs import OUTPUTS
-from vmde_ros.node.client import NodeClient, isolate_from_other_robots, node_command
+from vmde_ros.node.client import LATCHED, NodeClient, isolate_from_other_robots, node_command
 from vmde_ros.node.ros_types import BUILDER
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import TOPIC_TYPES, mount_message, robot_messages
@@ -151,3 +154,41 @@ def test_the_demo_writes_a_report(tmp_path):
     assert vmde("demo", "-o", tmp_path, "--train", "--minutes", 0.1, "--frames", 8) == 0
     page = (tmp_path / "report.html").read_text()
     assert "8 frames" in page and 'alt="sigma / depth"' in page
+
+
+def test_pose_messages_and_camera_info_sent_once_before_the_node_started(mounted, episode, shots):
+    with NodeClient(node_command(mounted)) as client:
+        info = BUILDER.camera_info(shots[0].frame)
+        client.node.create_publisher(type(info), "/camera_info", LATCHED).publish(info)
+        client.connect({"/image": TOPIC_TYPES["/image"], "/odom": "geometry_msgs/msg/PoseStamped"})
+        messages = robot_messages(BUILDER, episode, shots[0])
+        odometry = messages["/odom"]
+        pose = BUILDER.make("geometry_msgs/msg/PoseStamped", header=odometry.header, pose=odometry.pose.pose)
+        client.publish("/odom", pose)
+        client.publish("/image", messages["/image"])
+        assert client.wait_for_outputs(shots[0].frame.stamp)["depth/image"].width == 192
+
+
+def test_a_flood_of_images_and_a_stalled_subscriber_do_not_hold_the_node_up(mounted, episode, shots):
+    with NodeClient(node_command(mounted), topics=["depth/mask"]) as client:
+        client.connect(WITHOUT_TF)
+        listen = (
+            "import rclpy, sensor_msgs.msg as m; rclpy.init(); node = rclpy.create_node('stalled');"
+            "node.create_subscription(m.Image, '/vmde/depth/image', print, 1); input()"
+        )
+        with subprocess.Popen([sys.executable, "-c", listen], stdin=subprocess.PIPE) as stalled:
+            try:
+                client.wait_until(lambda: client.node.count_subscribers("/vmde/depth/image"))
+                stalled.send_signal(signal.SIGSTOP)
+                for shot in shots:
+                    send(client, episode, shot)
+                    time.sleep(0.005)
+                client.wait_for_outputs(shots[-1].frame.stamp)
+                assert len(client.received["depth/mask"]) < len(shots)
+                for lap in range(1, 4):
+                    for shot in shots:
+                        later = replace(shot.frame, stamp=shot.frame.stamp + lap * 10**10)
+                        send(client, episode, replace(shot, frame=later))
+                        client.wait_for_outputs(later.stamp)
+            finally:
+                stalled.kill()

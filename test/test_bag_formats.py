@@ -1,0 +1,161 @@
+"""A recording gives the same frames however it was saved."""
+
+import shutil
+import sqlite3
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import yaml
+from conftest import SMALL, vmde
+from rosbags.convert import convert
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from vmde_ros.bags.playback import Playback
+from vmde_ros.bags.reader import Bag
+from vmde_ros.bags.topics import TopicChoice
+from vmde_ros.bags.writer import BUILDER, new_bag, serialize
+from vmde_ros.geometry.pose import from_vector
+from vmde_ros.messages.header import pose_vector, stamp_of
+from vmde_ros.settings import Settings
+from vmde_ros.simulation.recording import record
+
+TYPES = get_typestore(Stores.ROS2_HUMBLE)
+
+
+def frames_of(path, **settings):
+    with Bag(path) as bag:
+        return list(Playback(bag, TopicChoice(), Settings(working_pixels=192 * 144, **settings)).frames())
+
+
+def assert_same_frames(path, shots, **settings):
+    for frame, shot in zip(frames_of(path, **settings), shots, strict=True):
+        assert np.array_equal(frame.image, shot.frame.image)
+        np.testing.assert_allclose(frame.odom_from_camera, shot.frame.odom_from_camera, atol=1e-9)
+
+
+def records_of(path):
+    with Bag(path) as bag:
+        return list(bag.records(bag.types))
+
+
+def save(records, path, storage=StoragePlugin.MCAP, compression=CompressionMode.NONE):
+    writer = Writer(path, version=9, storage_plugin=storage)
+    writer.set_compression(compression, CompressionFormat.ZSTD)
+    with writer:
+        types = {each.topic: each.message.__msgtype__ for each in records}
+        connections = {topic: writer.add_connection(topic, kind, typestore=TYPES) for topic, kind in types.items()}
+        for each in records:
+            writer.write(connections[each.topic], each.received, serialize(each.message))
+    return path
+
+
+@pytest.mark.parametrize("storage", StoragePlugin)
+@pytest.mark.parametrize("compression", [CompressionMode.NONE, CompressionMode.FILE, CompressionMode.MESSAGE])
+def test_storage_and_compression(short_bag, shots, tmp_path, storage, compression):
+    path = save(records_of(short_bag), tmp_path / "bag", storage, compression)
+    assert_same_frames(path, shots)
+    if compression is CompressionMode.NONE:
+        assert_same_frames(next(path.glob("bag.*")), shots)
+
+
+def test_a_split_bag(short_bag, shots, tmp_path):
+    records = records_of(short_bag)
+    whole = save(records, tmp_path / "whole")
+    for name, part in (("first", records[:30]), ("second", records[30:])):
+        shutil.copy(save(part, tmp_path / name) / f"{name}.mcap", whole)
+    metadata = yaml.safe_load((whole / "metadata.yaml").read_text())
+    metadata["rosbag2_bagfile_information"]["relative_file_paths"] = ["first.mcap", "second.mcap"]
+    (whole / "metadata.yaml").write_text(yaml.safe_dump(metadata))
+    assert_same_frames(whole, shots)
+
+
+def test_a_bag_without_type_definitions(short_bag, shots, tmp_path):
+    path = shutil.copytree(short_bag, tmp_path / "bag")
+    with sqlite3.connect(next(path.glob("*.db3"))) as database:
+        database.executescript("DROP TABLE message_definitions; UPDATE schema SET schema_version = 3")
+    assert_same_frames(path, shots)
+
+
+def test_a_ros_1_bag(short_bag, shots, tmp_path):
+    path = tmp_path / "old.bag"
+    convert([short_bag], path, "sqlite3", 8, None, "file", TYPES, None, [], [], [], [])
+    assert_same_frames(path, shots)
+    assert vmde("replay", path, "-o", tmp_path / "out", *SMALL) == 0
+
+
+@pytest.mark.parametrize("storage", StoragePlugin)
+def test_a_bag_cut_short_names_the_repair(short_bag, tmp_path, capsys, storage):
+    path = save(records_of(short_bag), tmp_path / "bag", storage)
+    (path / "metadata.yaml").unlink()
+    (data,) = path.iterdir()
+    data.write_bytes(data.read_bytes()[: data.stat().st_size // 2])
+    for given in (path, data):
+        assert vmde("check", given) == 1
+        assert "mcap recover" in capsys.readouterr().err
+
+
+def with_odometry_as(bag_path, target, converted):
+    with new_bag(target) as writer:
+        for each in records_of(bag_path):
+            for topic, message in converted(each.message) if each.topic == "/odom" else [(each.topic, each.message)]:
+                writer.write(topic, each.received, message)
+    return target
+
+
+@pytest.mark.parametrize("kind", ["PoseStamped", "PoseWithCovarianceStamped"])
+def test_poses_as_pose_messages(short_bag, shots, tmp_path, kind):
+    def converted(odometry):
+        pose = odometry.pose.pose if kind == "PoseStamped" else odometry.pose
+        return [("/pose", BUILDER.make(f"geometry_msgs/msg/{kind}", header=odometry.header, pose=pose))]
+
+    assert_same_frames(with_odometry_as(short_bag, tmp_path / "bag", converted), shots)
+
+
+def body_pose(odometry):
+    return from_vector(pose_vector(odometry.pose.pose.position, odometry.pose.pose.orientation))
+
+
+def test_poses_from_tf(short_bag, shots, tmp_path, capsys):
+    def converted(odometry):
+        return [("/tf", BUILDER.transform(stamp_of(odometry), "odom", "base_link", body_pose(odometry)))]
+
+    path = with_odometry_as(short_bag, tmp_path / "bag", converted)
+    assert_same_frames(path, shots, odom_frame="odom")
+    assert vmde("replay", path, "-o", tmp_path / "out", "-p", "odom_frame:=odom", *SMALL) == 0
+    assert vmde("check", path) == 1
+    assert "odom_frame:=" in capsys.readouterr().err
+
+
+def test_a_camera_that_moves_on_its_mount(short_bag, shots, tmp_path):
+    def converted(odometry):
+        stamp, pose = stamp_of(odometry), body_pose(odometry)
+        chassis = np.eye(4)
+        chassis[:3, 3] = pose[:3, 3]
+        turret = BUILDER.transform(stamp, "chassis", "base_link", np.linalg.inv(chassis) @ pose)
+        return [("/odom", BUILDER.odometry(stamp, "odom", "chassis", chassis)), ("/tf", turret)]
+
+    assert_same_frames(with_odometry_as(short_bag, tmp_path / "bag", converted), shots)
+
+
+def test_a_corrupt_frame_is_counted_and_skipped(short_bag, tmp_path, capsys):
+    records = records_of(short_bag)
+    image = [each.message for each in records if each.topic == "/image"][5]
+    image.data = image.data[:1000]
+    assert vmde("check", save(records, tmp_path / "bag"), *SMALL) == 0
+    assert "skipped 1 of 16 images. The image is corrupt" in capsys.readouterr().err
+
+
+def test_max_rate(short_bag):
+    assert np.diff([frame.stamp for frame in frames_of(short_bag, max_rate=4.0)]).tolist() == [250_000_000] * 7
+
+
+def test_check_gives_a_verdict(short_bag, episode, tmp_path, capsys):
+    assert vmde("check", short_bag, *SMALL) == 0
+    report = capsys.readouterr().out
+    assert all(text in report for text in ("/image, 16 messages", "192x144", "0.9 m", "+0.00 s", "Usable."))
+    still = episode.world_from_body[[0] * 16]
+    record(replace(episode, world_from_body=still, odom_from_body=still), tmp_path / "still")
+    assert vmde("check", tmp_path / "still", *SMALL) == 1
+    assert "no parallax" in capsys.readouterr().err
