@@ -22,7 +22,12 @@ from vmde_ros.simulation.tour import CAMERA, room_tour
 
 EPISODE = room_tour(150, camera=CAMERA.resized(128, 96))
 SETTINGS = Settings(working_pixels=128 * 96, threads=1)
-KINDS = {"/tf_static": Input.STATIC_TRANSFORMS, "/odom": Input.ODOMETRY, "/camera_info": Input.CAMERA_INFO, "/image": Input.IMAGE}
+KINDS = {
+    "/tf_static": Input.STATIC_TRANSFORMS,
+    "/odom": Input.ODOMETRY,
+    "/camera_info": Input.CAMERA_INFO,
+    "/image": Input.IMAGE,
+}
 
 
 def back_and_forth(frames: int) -> Iterator[tuple[str, int, Message]]:
@@ -65,7 +70,9 @@ def long_bags(frames: int) -> None:
                 for entry in back_and_forth(count):
                     bag.write(*entry)
             replay = peak_megabytes("replay", path, "-o", f"{path}-out")
-            train = peak_megabytes("train", path, "-o", f"{path}-model", "--steps", 5, "--encoder", "random")
+            train = peak_megabytes(
+                "train", path, "-o", f"{path}-model", "--steps", 5, "--encoder", "random"
+            )
             print(f"a bag of {count} frames: replay {replay:.0f} MB, train {train:.0f} MB")
 
 

@@ -22,6 +22,8 @@ ARGUMENTS = {
     "namespace": ("", "Give each camera's node its own."),
     "use_sim_time": ("", "true when a bag or a simulator publishes /clock."),
     "autostart": ("", "false leaves configuring and activating to a lifecycle manager."),
+    "rviz": ("false", "Open RViz on the outputs."),
+    "fixed_frame": ("odom", "RViz's fixed frame: the odometry's frame."),
     "respawn": ("false", "Start the node again if it exits."),
 }
 PARAMETER_TYPES = {"model": str, "image_transport": str, "use_sim_time": bool, "autostart": bool}
@@ -69,7 +71,15 @@ def nodes(context: LaunchContext) -> list[Node]:
         respawn_delay=2.0,
         output="screen",
     )
-    return [vmde]
+    rviz = Node(
+        package="rviz2",
+        executable="rviz2",
+        namespace=given["namespace"],
+        arguments=["-d", str(CONFIG / "vmde.rviz"), "-f", given["fixed_frame"]],
+        parameters=[{"use_sim_time": parameters.get("use_sim_time", False)}],
+        condition=IfCondition(given["rviz"]),
+    )
+    return [vmde, rviz]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -26,7 +26,9 @@ TYPES = get_typestore(Stores.ROS2_HUMBLE)
 
 def frames_of(path, **settings):
     with Bag(path) as bag:
-        return list(Playback(bag, TopicChoice(), Settings(working_pixels=192 * 144, **settings)).frames())
+        return list(
+            Playback(bag, TopicChoice(), Settings(working_pixels=192 * 144, **settings)).frames()
+        )
 
 
 def assert_same_frames(path, shots, **settings):
@@ -45,14 +47,19 @@ def save(records, path, storage=StoragePlugin.MCAP, compression=CompressionMode.
     writer.set_compression(compression, CompressionFormat.ZSTD)
     with writer:
         types = {each.topic: each.message.__msgtype__ for each in records}
-        connections = {topic: writer.add_connection(topic, kind, typestore=TYPES) for topic, kind in types.items()}
+        connections = {
+            topic: writer.add_connection(topic, kind, typestore=TYPES)
+            for topic, kind in types.items()
+        }
         for each in records:
             writer.write(connections[each.topic], each.received, serialize(each.message))
     return path
 
 
 @pytest.mark.parametrize("storage", StoragePlugin)
-@pytest.mark.parametrize("compression", [CompressionMode.NONE, CompressionMode.FILE, CompressionMode.MESSAGE])
+@pytest.mark.parametrize(
+    "compression", [CompressionMode.NONE, CompressionMode.FILE, CompressionMode.MESSAGE]
+)
 def test_storage_and_compression(short_bag, shots, tmp_path, storage, compression):
     path = save(records_of(short_bag), tmp_path / "bag", storage, compression)
     assert_same_frames(path, shots)
@@ -74,7 +81,9 @@ def test_a_split_bag(short_bag, shots, tmp_path):
 def test_a_bag_without_type_definitions(short_bag, shots, tmp_path):
     path = shutil.copytree(short_bag, tmp_path / "bag")
     with sqlite3.connect(next(path.glob("*.db3"))) as database:
-        database.executescript("DROP TABLE message_definitions; UPDATE schema SET schema_version = 3")
+        database.executescript(
+            "DROP TABLE message_definitions; UPDATE schema SET schema_version = 3"
+        )
     assert_same_frames(path, shots)
 
 
@@ -99,7 +108,9 @@ def test_a_bag_cut_short_names_the_repair(short_bag, tmp_path, capsys, storage):
 def with_odometry_as(bag_path, target, converted):
     with new_bag(target) as writer:
         for each in records_of(bag_path):
-            for topic, message in converted(each.message) if each.topic == "/odom" else [(each.topic, each.message)]:
+            for topic, message in (
+                converted(each.message) if each.topic == "/odom" else [(each.topic, each.message)]
+            ):
                 writer.write(topic, each.received, message)
     return target
 
@@ -108,7 +119,9 @@ def with_odometry_as(bag_path, target, converted):
 def test_poses_as_pose_messages(short_bag, shots, tmp_path, kind):
     def converted(odometry):
         pose = odometry.pose.pose if kind == "PoseStamped" else odometry.pose
-        return [("/pose", BUILDER.make(f"geometry_msgs/msg/{kind}", header=odometry.header, pose=pose))]
+        return [
+            ("/pose", BUILDER.make(f"geometry_msgs/msg/{kind}", header=odometry.header, pose=pose))
+        ]
 
     assert_same_frames(with_odometry_as(short_bag, tmp_path / "bag", converted), shots)
 
@@ -119,7 +132,9 @@ def body_pose(odometry):
 
 def test_poses_from_tf(short_bag, shots, tmp_path, capsys):
     def converted(odometry):
-        return [("/tf", BUILDER.transform(stamp_of(odometry), "odom", "base_link", body_pose(odometry)))]
+        return [
+            ("/tf", BUILDER.transform(stamp_of(odometry), "odom", "base_link", body_pose(odometry)))
+        ]
 
     path = with_odometry_as(short_bag, tmp_path / "bag", converted)
     assert_same_frames(path, shots, odom_frame="odom")
@@ -148,13 +163,18 @@ def test_a_corrupt_frame_is_counted_and_skipped(short_bag, tmp_path, capsys):
 
 
 def test_max_rate(short_bag):
-    assert np.diff([frame.stamp for frame in frames_of(short_bag, max_rate=4.0)]).tolist() == [250_000_000] * 7
+    assert (
+        np.diff([frame.stamp for frame in frames_of(short_bag, max_rate=4.0)]).tolist()
+        == [250_000_000] * 7
+    )
 
 
 def test_check_gives_a_verdict(short_bag, episode, tmp_path, capsys):
     assert vmde("check", short_bag, *SMALL) == 0
     report = capsys.readouterr().out
-    assert all(text in report for text in ("/image, 16 messages", "192x144", "0.9 m", "+0.00 s", "Usable."))
+    assert all(
+        text in report for text in ("/image, 16 messages", "192x144", "0.9 m", "+0.00 s", "Usable.")
+    )
     still = episode.world_from_body[[0] * 16]
     record(replace(episode, world_from_body=still, odom_from_body=still), tmp_path / "still")
     assert vmde("check", tmp_path / "still", *SMALL) == 1

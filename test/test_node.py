@@ -163,13 +163,17 @@ def test_pose_messages_and_camera_info_sent_once_before_the_node_started(mounted
         client.connect({"/image": TOPIC_TYPES["/image"], "/odom": "geometry_msgs/msg/PoseStamped"})
         messages = robot_messages(BUILDER, episode, shots[0])
         odometry = messages["/odom"]
-        pose = BUILDER.make("geometry_msgs/msg/PoseStamped", header=odometry.header, pose=odometry.pose.pose)
+        pose = BUILDER.make(
+            "geometry_msgs/msg/PoseStamped", header=odometry.header, pose=odometry.pose.pose
+        )
         client.publish("/odom", pose)
         client.publish("/image", messages["/image"])
         assert client.wait_for_outputs(shots[0].frame.stamp)["depth/image"].width == 192
 
 
-def test_a_flood_of_images_and_a_stalled_subscriber_do_not_hold_the_node_up(mounted, episode, shots):
+def test_a_flood_of_images_and_a_stalled_subscriber_do_not_hold_the_node_up(
+    mounted, episode, shots
+):
     with NodeClient(node_command(mounted), topics=["depth/mask"]) as client:
         client.connect(WITHOUT_TF)
         listen = (

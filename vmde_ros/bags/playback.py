@@ -8,6 +8,7 @@ from vmde_ros.bags.topics import TopicChoice, find_inputs
 from vmde_ros.errors import VmdeError
 from vmde_ros.frame import Frame, Skipped
 from vmde_ros.messages.assembler import FrameAssembler, Input
+from vmde_ros.messages.header import Message
 from vmde_ros.messages.picture_maker import read_ignore_mask
 from vmde_ros.settings import Settings
 
@@ -34,11 +35,15 @@ class Playback:
             reason = self.skipped.most_common(1)[0][0]
             raise VmdeError(f"No image in {self.bag.path} is usable. {reason}")
 
-    def _results(self) -> Iterator[Frame | Skipped]:
+    def inputs(self) -> Iterator[tuple[Input, Message]]:
         kinds = {topic: kind for kind, topic in self.topics.items()}
         for record in self.bag.records(kinds):
             self.on_record(kinds[record.topic], record)
-            self.assembler.add(kinds[record.topic], record.message)
+            yield kinds[record.topic], record.message
+
+    def _results(self) -> Iterator[Frame | Skipped]:
+        for kind, message in self.inputs():
+            self.assembler.add(kind, message)
             yield from self.assembler.take()
         self.assembler.give_up()
         yield from self.assembler.take()

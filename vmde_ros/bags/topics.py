@@ -43,9 +43,11 @@ def find_inputs(bag: Bag, choice: TopicChoice, poses_from_tf: bool = False) -> d
     return topics
 
 
-def find_truth(bag: Bag, choice: TopicChoice) -> str:
+def find_truth(bag: Bag, choice: TopicChoice) -> str | None:
     depth_images = [topic for topic in _of_type(bag, *_IMAGE_TYPES) if _holds_depth(bag, topic)]
     clouds = _of_type(bag, "sensor_msgs/msg/PointCloud2")
+    if choice.truth == "none" or not (choice.truth or depth_images or clouds):
+        return None
     return _choose(bag, "truth", choice.truth, depth_images + clouds)
 
 

@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rosbags.interfaces import (
     Connection,
+    Nodetype,
     Qos,
     QosDurability,
     QosHistory,
@@ -38,7 +40,20 @@ _LATCHED = Qos(
 
 
 def _make(type_name: str, /, **fields: Any) -> Message:
-    return _TYPES.types[type_name](**fields)
+    missing = {
+        name: _zero(*kind) for name, kind in _TYPES.fielddefs[type_name][1] if name not in fields
+    }
+    return _TYPES.types[type_name](**fields, **missing)
+
+
+def _zero(node: Nodetype, details: Any) -> Any:
+    """rosbags' classes have no defaults."""
+    if node == Nodetype.NAME:
+        return _make(details)
+    if node == Nodetype.BASE:
+        return "" if details[0] == "string" else 0
+    (item_node, item), length = details
+    return np.zeros(length, item[0]) if item_node == Nodetype.BASE else []
 
 
 BUILDER = MessageBuilder(_make)

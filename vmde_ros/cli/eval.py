@@ -1,9 +1,10 @@
-"""Score the estimator against a bag's depth images or LiDAR."""
+"""Score the estimator against a bag's depth images or LiDAR, or else against its later frames."""
 
 import json
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.reader import Bag
@@ -11,17 +12,35 @@ from vmde_ros.bags.topics import find_truth
 from vmde_ros.cli import common
 from vmde_ros.errors import VmdeError
 from vmde_ros.estimation.estimator import Estimator
+from vmde_ros.evaluation.conventions import in_kitti_crop, median_scaled
+from vmde_ros.evaluation.hindsight import CAVEAT, against_later_frames
 from vmde_ros.evaluation.record import RunRecord
 from vmde_ros.evaluation.report import write_report
 from vmde_ros.evaluation.scoring import against_truth
 from vmde_ros.files import require_free
 
+_CONVENTIONS = {
+    "kitti_crop": "Only the literature's KITTI crop is scored.",
+    "median_scaling": "Each frame is rescaled by the true median, so these are not metres.",
+}
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("bag", metavar="BAG", type=Path)
-    parser.add_argument("--truth", metavar="TOPIC", help="needed if the bag has several")
+    parser.add_argument(
+        "--truth", metavar="TOPIC", help="needed if the bag has several; `none` uses none"
+    )
     parser.add_argument("--json", metavar="FILE", type=Path, help="write the measures there too")
     parser.add_argument("--report", metavar="FILE", type=Path, help="write an HTML page")
+    parser.add_argument(
+        "--compare",
+        metavar="MODEL",
+        action="append",
+        default=[],
+        help="run again with this model; `none` is the bundled network alone",
+    )
+    for name, meaning in _CONVENTIONS.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", action="store_true", help=meaning)
     common.add_input_arguments(parser)
     common.add_force_argument(parser)
 
@@ -30,25 +49,65 @@ def run(arguments: Namespace) -> None:
     settings = common.apply_settings(arguments)
     for path in filter(None, (arguments.json, arguments.report)):
         require_free(path, arguments.force)
-    estimator, record = Estimator(settings), RunRecord(settings.model, settings)
-    scorer = record.scorer
+    models = [settings.model, *("" if name == "none" else name for name in arguments.compare)]
+    estimators = [Estimator(replace(settings, model=model)) for model in models]
+    conventions = [name for name in _CONVENTIONS if getattr(arguments, name)]
     with Bag(arguments.bag) as bag:
-        choice = common.topic_choice(arguments)
-        playback, truth_topic = Playback(bag, choice, settings), find_truth(bag, choice)
-        estimates = map(estimator.estimate, common.frames_with_progress(playback))
-        for estimate, points in against_truth(playback, estimates, truth_topic):
-            record.add(estimate, points)
-    if not scorer.frames:
-        raise VmdeError(f"No message on {truth_topic} has depth in view within 50 ms of an image.")
+        truth = find_truth(bag, common.topic_choice(arguments))
+        runs = [_score(bag, estimator, truth, arguments) for estimator in estimators]
 
-    measures = scorer.measures()
-    print(f"{arguments.bag}: {scorer.frames} frames against {truth_topic}")
-    for name, value in measures.items():
-        print(f"  {name:10} {'-' if value is None else format(value, '.3f')}")
+    notes = " ".join(
+        [
+            f"Compared with {truth}." if truth else CAVEAT,
+            *(_CONVENTIONS[name] for name in conventions),
+        ]
+    )
+    print(f"{arguments.bag}: {runs[0].scorer.frames} frames. {notes}")
+    _print_table(runs)
     if arguments.json:
-        result = {**measures, "frames": scorer.frames, "settings": asdict(settings)}
+        first, *others = (_as_json(each, bool(truth)) for each in runs)
+        result = {**first, "truth": truth, "conventions": conventions, "compared": others}
         arguments.json.write_text(json.dumps(result, indent=2) + "\n")
     if arguments.report:
-        write_report(
-            arguments.report, str(arguments.bag), f"Compared with {truth_topic}.", [record]
+        write_report(arguments.report, str(arguments.bag), notes, runs, has_truth=bool(truth))
+
+
+def _score(bag: Bag, estimator: Estimator, truth: str | None, arguments: Namespace) -> RunRecord:
+    settings = estimator.settings
+    record = RunRecord(settings.model or "The bundled network", settings)
+    playback = Playback(bag, common.topic_choice(arguments), settings)
+    estimates = record.counting(map(estimator.estimate, common.frames_with_progress(playback)))
+    pairs = against_truth(playback, estimates, truth) if truth else against_later_frames(estimates)
+    for estimate, points in pairs:
+        if estimate and arguments.kitti_crop:
+            points = in_kitti_crop(points, estimate.frame.camera)
+        if estimate and arguments.median_scaling:
+            estimate = median_scaled(estimate, points)
+        record.add(estimate, points)
+    if not record.scorer.frames:
+        raise VmdeError(
+            f"No message on {truth} has depth in view within 50 ms of an image."
+            if truth
+            else "The bag has no true depth, and too little motion to stand in for it."
         )
+    return record
+
+
+def _print_table(runs: list[RunRecord]) -> None:
+    columns = [run.measures() for run in runs]
+    if len(runs) > 1:
+        print(f"  columns: {', '.join(run.name for run in runs)}")
+    for name in columns[0]:
+        cells = ("-" if column[name] is None else f"{column[name]:.3f}" for column in columns)
+        print(f"  {name:15}{''.join(f'{cell:>8}' for cell in cells)}")
+
+
+def _as_json(run: RunRecord, has_truth: bool) -> dict[str, Any]:
+    measures = run.measures()
+    # Under another key, so that no script takes agreement for accuracy.
+    scores = (
+        measures
+        if has_truth
+        else {"reliable_share": measures["reliable_share"], "agreement": measures}
+    )
+    return {**scores, "frames": run.scorer.frames, "settings": asdict(run.settings)}

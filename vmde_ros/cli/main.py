@@ -4,11 +4,19 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from vmde_ros.cli import check, demo, replay, train
+from vmde_ros.cli import bench, check, convert, demo, replay, train
 from vmde_ros.cli import eval as evaluate
 from vmde_ros.errors import VmdeError
 
-_COMMANDS = {"demo": demo, "check": check, "train": train, "replay": replay, "eval": evaluate}
+_COMMANDS = {
+    "demo": demo,
+    "check": check,
+    "train": train,
+    "replay": replay,
+    "eval": evaluate,
+    "bench": bench,
+    "convert": convert,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

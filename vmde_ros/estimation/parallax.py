@@ -6,6 +6,7 @@ import torch
 
 from vmde_ros.estimation.belief import Belief
 from vmde_ros.estimation.evidence import Sweep, gather_evidence
+from vmde_ros.model.device import mixed_precision
 from vmde_ros.model.parallax import BUNDLED, ParallaxNetwork
 from vmde_ros.odometry.window import KeyframeWindow
 
@@ -21,6 +22,8 @@ class ParallaxSource:
 
     def estimate(self, window: KeyframeWindow, sweep: Sweep) -> Belief:
         """At half the working resolution, and leaving out the doubt about the odometry's scale."""
-        prediction = self._network(*gather_evidence(window, sweep, self._device))
+        evidence = gather_evidence(window, sweep, self._device)
+        with mixed_precision(self._device):
+            prediction = self._network(*evidence)
         stddev = torch.sqrt((STDDEV_FACTOR * prediction.stddev) ** 2 + STDDEV_FLOOR**2)
         return Belief(prediction.log_depth - math.log(sweep.unit), stddev)

@@ -1,5 +1,6 @@
 """Everything that the report shows about one run, gathered in bounded memory."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,9 +31,20 @@ class RunRecord:
         self.sparsification = np.zeros((2, SPARSIFICATION_STEPS + 1))  # by σ / d, by the error
         self.by_range = np.zeros((2, len(RANGE_EDGES) - 1))  # pixels, sum of errors
         self.by_reliability = np.zeros((2, len(RELIABILITY_EDGES) - 1))  # pixels, right ones
+        self._mask_shares = np.zeros(2)  # sum, count
         self._spread: list[Example] = []
         self._every = 1
         self._worst: dict[str, Example] = {}
+
+    def counting(self, estimates: Iterable[DepthEstimate]) -> Iterator[DepthEstimate]:
+        """Passes on every estimate of the run, scored or not, and notes the size of its mask."""
+        for estimate in estimates:
+            self._mask_shares += (estimate.mask.mean(), 1)
+            yield estimate
+
+    def measures(self) -> dict[str, float | None]:
+        total, frames = self._mask_shares.tolist()
+        return {**self.scorer.measures(), "reliable_share": total / frames if frames else None}
 
     def add(self, estimate: DepthEstimate | None, points: np.ndarray) -> None:
         """One frame's true points (N, 3), and its estimate if it has one."""

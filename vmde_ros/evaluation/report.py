@@ -21,7 +21,8 @@ from vmde_ros.pictures import (
 
 MEASURES = {
     "precision": "share of the kept pixels that are within the tolerance",
-    "kept": "share of the pixels inside the mask",
+    "kept": "share of the compared pixels that are inside the mask",
+    "reliable_share": "share of the whole picture that is inside the mask, over all frames",
     "too_far": "share of the kept pixels that are more than 25 % too far",
     "abs_rel": "mean relative error of all pixels",
     "delta1": "share of the pixels within a factor of 1.25",
@@ -31,7 +32,9 @@ MEASURES = {
 }
 
 
-def write_report(path: Path, title: str, reference: str, runs: list[RunRecord]) -> None:
+def write_report(
+    path: Path, title: str, reference: str, runs: list[RunRecord], has_truth: bool = True
+) -> None:
     """`reference` says what the estimates were compared with."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
@@ -39,6 +42,7 @@ def write_report(path: Path, title: str, reference: str, runs: list[RunRecord]) 
     page = templates.get_template("report.html").render(
         title=title,
         reference=reference,
+        has_truth=has_truth,
         explanations=MEASURES,
         max_error=MAX_SHOWN_ERROR,
         curves=_data_url(curves(runs)),
@@ -56,7 +60,7 @@ def _describe(run: RunRecord) -> dict[str, object]:
         "name": run.name,
         "settings": asdict(run.settings),
         "frames": run.scorer.frames,
-        "measures": run.scorer.measures(),
+        "measures": run.measures(),
         "examples": {
             caption: (example, _panels(example, run.settings.tolerance))
             for caption, example in examples.items()
@@ -69,6 +73,10 @@ def _panels(example: Example, tolerance: float) -> dict[str, str]:
     estimate = example.estimate
     near, far = depth_range(example.truth)
     error = np.abs(estimate.depth - example.truth) / example.truth
+    if np.isfinite(error).mean() < 0.02:
+        # Single pixels would be invisible.
+        spread = cv2.dilate(np.nan_to_num(error, nan=-1), np.ones((5, 5)))
+        error = np.where(spread < 0, np.nan, spread)
     pictures = {
         "image": estimate.frame.image,
         f"depth, {near:.1f} to {far:.1f} m": depth_picture(estimate.depth, near, far),

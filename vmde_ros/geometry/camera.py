@@ -60,5 +60,7 @@ class Pinhole:
         return xy * (self.fx, self.fy) + (self.cx, self.cy)
 
     def contains(self, pixels: np.ndarray, margin: float = 0.0) -> np.ndarray:
-        last = np.array(self.size) - 0.5 - margin
-        return np.all((pixels > margin - 0.5) & (pixels < last), axis=-1)
+        x, y, first = pixels[..., 0], pixels[..., 1], margin - 0.5
+        return (
+            (x > first) & (y > first) & (x < self.width - 1 - first) & (y < self.height - 1 - first)
+        )

@@ -8,12 +8,13 @@ from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.geometry.pose import to_vector
 from vmde_ros.messages.header import Message
 
+_FLOAT32 = 7
 _ENCODINGS = {("float32", 1): "32FC1", ("uint8", 1): "mono8", ("uint8", 3): "rgb8"}
 
 
 class MessageBuilder:
     def __init__(self, make: Callable[..., Message]) -> None:
-        """`make(type_name, **fields)` gets every field, and numeric arrays as NumPy arrays."""
+        """`make(type_name, **fields)` gets numeric arrays as NumPy arrays, and zeroes the rest."""
         self.make = make
 
     def header(self, stamp: int, frame_id: str) -> Message:
@@ -35,9 +36,36 @@ class MessageBuilder:
             data=pixels.ravel().view(np.uint8),
         )
 
+    def compressed_image(self, header: Message, format_: str, data: np.ndarray) -> Message:
+        return self.make(
+            "sensor_msgs/msg/CompressedImage", header=header, format=format_, data=data
+        )
+
+    def cloud(
+        self, stamp: int, frame_id: str, names: tuple[str, ...], points: np.ndarray
+    ) -> Message:
+        """`points` is (N, len(names)) float32."""
+        fields = [
+            self.make(
+                "sensor_msgs/msg/PointField", name=name, offset=4 * i, datatype=_FLOAT32, count=1
+            )
+            for i, name in enumerate(names)
+        ]
+        return self.make(
+            "sensor_msgs/msg/PointCloud2",
+            header=self.header(stamp, frame_id),
+            height=1,
+            width=len(points),
+            fields=fields,
+            is_bigendian=False,
+            point_step=4 * len(names),
+            row_step=points.nbytes,
+            data=points.ravel().view(np.uint8),
+            is_dense=True,
+        )
+
     def camera_info(self, frame: Frame) -> Message:
         matrix = frame.camera.matrix
-        whole = {"x_offset": 0, "y_offset": 0, "height": 0, "width": 0, "do_rectify": False}
         return self.make(
             "sensor_msgs/msg/CameraInfo",
             header=self.header(frame.stamp, frame.frame_id),
@@ -48,9 +76,6 @@ class MessageBuilder:
             k=matrix.ravel(),
             r=np.eye(3).ravel(),
             p=np.column_stack([matrix, np.zeros(3)]).ravel(),
-            binning_x=0,
-            binning_y=0,
-            roi=self.make("sensor_msgs/msg/RegionOfInterest", **whole),
         )
 
     def geometry(self, kind: str, values: list[float]) -> Message:
@@ -67,18 +92,11 @@ class MessageBuilder:
 
     def odometry(self, stamp: int, parent: str, child: str, pose: np.ndarray) -> Message:
         """With no velocity and no covariance."""
-        zero, unknown = self.geometry("Vector3", [0.0] * 3), np.zeros(36)
-        twist = self.make("geometry_msgs/msg/Twist", linear=zero, angular=zero)
         return self.make(
             "nav_msgs/msg/Odometry",
             header=self.header(stamp, parent),
             child_frame_id=child,
-            pose=self.make(
-                "geometry_msgs/msg/PoseWithCovariance", pose=self.pose(pose), covariance=unknown
-            ),
-            twist=self.make(
-                "geometry_msgs/msg/TwistWithCovariance", twist=twist, covariance=unknown
-            ),
+            pose=self.make("geometry_msgs/msg/PoseWithCovariance", pose=self.pose(pose)),
         )
 
     def transform(self, stamp: int, parent: str, child: str, pose: np.ndarray) -> Message:

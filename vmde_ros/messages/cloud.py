@@ -11,7 +11,6 @@ from vmde_ros.messages.header import Message
 PIXEL_STDDEV = 0.5
 _COVARIANCE_FIELDS = ("cov_xx", "cov_xy", "cov_xz", "cov_yy", "cov_yz", "cov_zz")
 FIELDS = ("x", "y", "z", "rgb", *_COVARIANCE_FIELDS, "reliability")
-_FLOAT32 = 7
 
 
 def reliable_gaussians(
@@ -40,21 +39,4 @@ def cloud_message(builder: MessageBuilder, estimate: DepthEstimate, stride: int)
     points.view(np.uint8)[:, 12:15] = estimate.frame.image[pixels][:, ::-1]
     points[:, 4:10] = covariances.reshape(-1, 9)[:, [0, 1, 2, 4, 5, 8]]
     points[:, 10] = estimate.reliability[pixels]
-    point_step = 4 * len(FIELDS)
-    return builder.make(
-        "sensor_msgs/msg/PointCloud2",
-        header=builder.header(estimate.frame.stamp, estimate.frame.frame_id),
-        height=1,
-        width=len(points),
-        fields=[
-            builder.make(
-                "sensor_msgs/msg/PointField", name=name, offset=4 * i, datatype=_FLOAT32, count=1
-            )
-            for i, name in enumerate(FIELDS)
-        ],
-        is_bigendian=False,
-        point_step=point_step,
-        row_step=point_step * len(points),
-        data=points.ravel().view(np.uint8),
-        is_dense=True,
-    )
+    return builder.cloud(estimate.frame.stamp, estimate.frame.frame_id, FIELDS, points)

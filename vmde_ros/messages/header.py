@@ -10,6 +10,9 @@ Message = Any
 
 
 def stamp_of(message: Message) -> int:
+    """A TFMessage or a MarkerArray has the stamp of its first item."""
+    if not hasattr(message, "header"):
+        message = (message.markers if hasattr(message, "markers") else message.transforms)[0]
     return int(message.header.stamp.sec) * NANOSECONDS + int(message.header.stamp.nanosec)
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from vmde_ros.frame import DepthEstimate
 from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.cloud import cloud_message
+from vmde_ros.messages.ellipsoids import ellipsoids_message
 from vmde_ros.messages.header import Message
+from vmde_ros.pictures import overview
 from vmde_ros.settings import Settings
 
 
@@ -17,6 +19,7 @@ class Output:
     type: str
     description: str
     build: Callable[[MessageBuilder, DepthEstimate, Settings], Message]
+    for_people: bool = False
 
 
 def _image(description: str, pixels: Callable[[DepthEstimate], np.ndarray]) -> Output:
@@ -60,5 +63,17 @@ OUTPUTS = {
         lambda builder, estimate, settings: cloud_message(
             builder, estimate, settings.points_stride
         ),
+    ),
+    "ellipsoids": Output(
+        "visualization_msgs/msg/MarkerArray",
+        "Up to about 100 of the points' covariances, drawn to two standard deviations.",
+        lambda builder, estimate, _: ellipsoids_message(builder, estimate),
+        for_people=True,
+    ),
+    "preview": Output(
+        "sensor_msgs/msg/Image",
+        "rgb8: picture, depth (red is near), sigma / depth (yellow is 30 %) and mask (green).",
+        lambda builder, estimate, _: builder.image(estimate.frame, overview(estimate)),
+        for_people=True,
     ),
 }

@@ -39,7 +39,7 @@ def limit_threads(count: int) -> None:
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 for training, where the hardware has it. Emulated, it is slower than float32."""
+    """bfloat16, where the hardware has it. Emulated, it is slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:

@@ -35,7 +35,10 @@ def drive_through_node(episode: Episode, settings: Settings) -> RunRecord:
             outputs = client.wait_for_outputs(shot.frame.stamp)
             client.received.clear()
             truth = depth_image_points(shot.depth, Lens(episode.camera))
-            record.add(received_estimate(outputs, shot.frame, settings.tolerance), truth)
+            (estimate,) = record.counting(
+                [received_estimate(outputs, shot.frame, settings.tolerance)]
+            )
+            record.add(estimate, truth)
     return record
 
 

@@ -102,12 +102,13 @@ class KeyframeWindow:
             return np.zeros(len(self.frames)), np.zeros(len(self.frames))
         others_from_view = relative(self.world_from_views, self.world_from_views[view])
         inverse_depth = tracks.inverse_depth(self.world_from_views[view])[usable]
-        far = tracks.rays(view)[usable] @ others_from_view[:, :3, :3].transpose(0, 2, 1)
-        near = far + others_from_view[:, None, :3, 3] * inverse_depth[:, None]
-        sine = np.linalg.norm(np.cross(far, near), axis=-1)
-        angle = np.arctan2(sine, (far * near).sum(axis=-1))
+        far = others_from_view[:, :3, :3] @ tracks.rays(view)[usable].T
+        near = far + others_from_view[:, :3, 3:] * inverse_depth
+        lengths = np.sqrt((far**2).sum(axis=1) * (near**2).sum(axis=1))
+        cosine = np.median((far * near).sum(axis=1) / lengths, axis=1)
         camera = self.frames[view].camera
-        return np.median(angle, axis=1), camera.contains(camera.project(near)).mean(axis=1)
+        visible = camera.contains(camera.project(near.transpose(0, 2, 1)))
+        return np.arccos(np.clip(cosine, -1, 1)), visible.mean(axis=1)
 
     def _restart(self, frame: Frame) -> None:
         self.frames, self.is_keyframe = [frame], True

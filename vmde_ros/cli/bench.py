@@ -1,0 +1,46 @@
+"""Time the path on a bag, or on a simulated 640x480 JPEG camera."""
+
+import resource
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from vmde_ros.bags.playback import Playback
+from vmde_ros.bags.reader import Bag
+from vmde_ros.cli import common
+from vmde_ros.errors import VmdeError
+from vmde_ros.estimation.estimator import Estimator
+from vmde_ros.evaluation.timing import WARM_UP_FRAMES, PathTimer, simulated_messages
+from vmde_ros.frame import NANOSECONDS
+from vmde_ros.messages.assembler import FrameAssembler
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("bag", metavar="BAG", type=Path, nargs="?")
+    common.add_input_arguments(parser)
+
+
+def run(arguments: Namespace) -> None:
+    settings = common.apply_settings(arguments)
+    estimator = Estimator(settings)
+    if arguments.bag:
+        with Bag(arguments.bag) as bag:
+            playback = Playback(bag, common.topic_choice(arguments), settings)
+            timer = PathTimer(playback.assembler, estimator)
+            timer.run(playback.inputs())
+    else:
+        timer = PathTimer(FrameAssembler(settings, "image"), estimator)
+        timer.run(simulated_messages(frames=80))
+    if len(timer.frames) <= WARM_UP_FRAMES:
+        raise VmdeError("There are too few usable frames to time. `vmde check` says why.")
+
+    print(f"{len(timer.frames)} frames on {estimator.device}, {settings.threads} threads")
+    print(f"{'':24}{'median':>10}{'99th':>10}")
+    for stage, (median, worst) in timer.percentiles().items():
+        print(f"{stage:24}{median:7.1f} ms{worst:7.1f} ms")
+    busy = sum(sum(frame.values()) for frame in timer.frames)
+    print(
+        f"share of real time      {busy * NANOSECONDS / (max(timer.stamps) - min(timer.stamps)):10.0%}"
+    )
+    print(
+        f"peak memory             {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:7.0f} MB"
+    )
