@@ -69,7 +69,8 @@ def measure(name: str, episodes: Iterable[Episode], has_obstacle: bool) -> None:
         print(f"  tolerance {tolerance:.2f} confidence {confidence:.2f}  {figures}")
     if has_obstacle:
         print(
-            f"  obstacles seen by 1 m {np.mean(found):.2f}, frames with risen floor {np.mean(risen):.3f}"
+            f"  obstacles seen by 1 m {np.mean(found):.2f}, "
+            f"frames with risen floor {np.mean(risen):.3f}"
         )
 
 

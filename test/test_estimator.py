@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from conftest import SMALL_CAMERA
 
 from vmde_ros.estimation.belief import UNKNOWN, Belief
 from vmde_ros.estimation.estimator import Estimator
@@ -15,9 +16,10 @@ from vmde_ros.geometry.lens import Lens
 from vmde_ros.geometry.pose import rigid
 from vmde_ros.model.parallax import BUNDLED
 from vmde_ros.settings import Settings
-from vmde_ros.simulation.motion import poses_from
+from vmde_ros.simulation.motion import OdometryFaults, drive, measure_odometry, poses_from
 from vmde_ros.simulation.scenarios import random_episode
 from vmde_ros.simulation.scene import Material, Shape, Solid
+from vmde_ros.simulation.tour import room_tour
 
 
 def run(shots, **settings):
@@ -34,10 +36,10 @@ def score(estimates, shots, tolerance=0.1):
     return scorer.measures()
 
 
-def then_in_place(episode, yaws, **changes):
-    """The shots of a robot that drives ten frames, and then turns its camera about itself."""
+def then_in_place(episode, yaws, about_camera=True, **changes):
+    """The shots of a robot that drives ten frames, and then turns about its camera or its axle."""
     turns = poses_from(np.zeros((len(yaws), 3)), np.outer(yaws, [0, 0, 1]))
-    lever = rigid(np.eye(3), episode.body_from_camera[:3, 3])
+    lever = rigid(np.eye(3), episode.body_from_camera[:3, 3] * about_camera)
     turns = lever @ turns @ np.linalg.inv(lever)
     paths = {
         name: np.concatenate([getattr(episode, name)[:10], getattr(episode, name)[9] @ turns])
@@ -101,6 +103,33 @@ def test_what_was_known_stays_known(episode, yaws):
     assert estimates[-1].sources == ("memory",)
     assert estimates[-1].mask.mean() > 0.4 * estimates[9].mask.mean() > 0.1
     assert score(estimates[10:], shots[10:])["precision"] > 0.9
+
+
+@pytest.mark.parametrize("misjudged", [0.9, 1.0, 1.1])
+def test_turning_about_the_axle_invents_no_depth(episode, misjudged):
+    """The camera swings sideways, and a wrong angle then looks just like another depth."""
+    yaws = np.linspace(0.05, 1.0, 20)
+    shots = then_in_place(episode, yaws, about_camera=False)
+    believed = then_in_place(episode, misjudged * yaws, about_camera=False)
+    shots = [
+        replace(shot, frame=replace(shot.frame, odom_from_camera=other.frame.odom_from_camera))
+        for shot, other in zip(shots, believed, strict=True)
+    ]
+    estimates = run(shots)
+    assert estimates[13].mask.mean() > 0.05
+    assert score(estimates[10:], shots[10:])["precision"] > 0.9
+
+
+def test_a_slow_robot_with_a_fast_camera():
+    tour = room_tour(2, camera=SMALL_CAMERA)
+    random, times = np.random.default_rng(0), np.arange(90) / 60
+    path = drive(random, times, np.full(90, 0.5), times / 4, shake=0.001)
+    odometry = measure_odometry(
+        random, times, path, OdometryFaults(rotation_jitter=1e-4, planar=True)
+    )
+    shots = list(replace(tour, times=times, world_from_body=path, odom_from_body=odometry).shots())
+    measures = score(run(shots)[60:], shots[60:])
+    assert measures["precision"] > 0.9 and measures["kept"] > 0.15
 
 
 def test_sigma_grows_while_the_robot_waits(episode):

@@ -38,9 +38,7 @@ def run(arguments: Namespace) -> None:
     for stage, (median, worst) in timer.percentiles().items():
         print(f"{stage:24}{median:7.1f} ms{worst:7.1f} ms")
     busy = sum(sum(frame.values()) for frame in timer.frames)
-    print(
-        f"share of real time      {busy * NANOSECONDS / (max(timer.stamps) - min(timer.stamps)):10.0%}"
-    )
-    print(
-        f"peak memory             {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:7.0f} MB"
-    )
+    seconds = (max(timer.stamps) - min(timer.stamps)) / NANOSECONDS
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    print(f"share of real time      {busy / seconds:10.0%}")
+    print(f"peak memory             {peak:7.0f} MB")

@@ -41,7 +41,7 @@ def messages(sequence: Path) -> Iterator[tuple[str, Message]]:
     )
     if not named:
         raise VmdeError(
-            f"Put freiburg1, freiburg2 or freiburg3 into the name of {sequence}, to choose its calibration."
+            f"Put freiburg1, 2 or 3 into the name of {sequence}, to choose its calibration."
         )
     lens = _LENSES[named[1]]
     for stamp, vector in _rows(sequence / "groundtruth.txt"):

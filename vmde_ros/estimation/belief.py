@@ -25,3 +25,9 @@ def enlarged(belief: Belief, size: tuple[int, ...]) -> Belief:
     # What is next to the unknown is unknown, however small its share.
     stddev = (square - mean**2).clamp(min=1e-6).sqrt()
     return Belief(mean, torch.where(stddev > UNKNOWN / 10, UNKNOWN, stddev))
+
+
+def cautious(belief: Belief) -> Belief:
+    """Of the depths that a wide belief allows, a nearer one has less relative error and is the
+    safer one to be wrong with. At σ = 6 % the shift is 0.2 %."""
+    return Belief(belief.log_depth - 0.5 * belief.stddev.clamp(max=1) ** 2, belief.stddev)

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from vmde_ros.errors import VmdeError
-from vmde_ros.estimation.belief import UNKNOWN, Belief, enlarged
+from vmde_ros.estimation.belief import UNKNOWN, Belief, cautious, enlarged
 from vmde_ros.estimation.fusion import fuse_scaled, with_shared_doubt
 from vmde_ros.estimation.motion import MotionSource
 from vmde_ros.estimation.reliability import within_tolerance
@@ -36,10 +36,10 @@ class Estimator:
             sources = (*sources, "single_image")
             if moved:
                 belief = fuse_scaled(
-                    enlarged(moved.belief, size), moved.scale_doubt, belief, learned_doubt
+                    enlarged(cautious(moved.belief), size), moved.scale_doubt, belief, learned_doubt
                 )
         elif moved:
-            belief = enlarged(with_shared_doubt(moved.belief, moved.scale_doubt), size)
+            belief = enlarged(with_shared_doubt(cautious(moved.belief), moved.scale_doubt), size)
         else:
             nothing = torch.full((1, 1, *size), UNKNOWN, device=self.device)
             belief = Belief(torch.zeros_like(nothing), nothing)

@@ -27,6 +27,7 @@ class Sweep:
 
     views: list[int]  # short baseline, long baseline
     unit: float  # the inverse depth, per metre, that the planes call 1
+    offset_doubt: float  # of an error that all inverse depths share, in that unit
 
 
 def plan_sweep(window: KeyframeWindow) -> Sweep | None:
@@ -46,7 +47,8 @@ def plan_sweep(window: KeyframeWindow) -> Sweep | None:
         unfit[views] += 2
         views.append(int(np.argmin(np.where(usable, unfit, np.inf))))
     unit = max(median, 1.5 * near / NEAREST, 1e-3)
-    return Sweep(sorted(views, key=lambda view: parallax[view]), float(unit))
+    views.sort(key=lambda view: parallax[view])
+    return Sweep(views, float(unit), window.inverse_depth_doubt(views[-1]) / float(unit))
 
 
 def gather_evidence(window: KeyframeWindow, sweep: Sweep, device: torch.device) -> Evidence:

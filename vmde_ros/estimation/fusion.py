@@ -20,6 +20,11 @@ def fuse(first: Belief, second: Belief) -> Belief:
     return Belief(first.log_depth + share * difference, variance.sqrt())
 
 
+def better_of(first: Belief, second: Belief) -> Belief:
+    takes_first = first.stddev <= second.stddev
+    return Belief(*(torch.where(takes_first, a, b) for a, b in zip(first, second, strict=True)))
+
+
 def with_shared_doubt(belief: Belief, doubt: Tensor | float) -> Belief:
     return Belief(belief.log_depth, torch.sqrt(belief.stddev**2 + doubt**2))
 

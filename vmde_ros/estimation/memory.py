@@ -17,7 +17,9 @@ from vmde_ros.geometry.warp import in_view, move_points, sample, sampling_grid
 _PER_TRAVEL = 0.01  # for moving by the whole depth
 _PER_SECOND = 5e-5
 _MAX_LANDING_ERROR = 1.0  # pixels
-_CHANGE_FLOOR = 0.06  # of log brightness
+# A small change of log brightness may be a new thing, or only a glint.
+_SUSPECT_CHANGE, _CERTAIN_CHANGE = 0.07, 0.25
+_SUSPECT_STDDEV = 0.35
 _CHANGE_PER_SLOPE = 0.7  # pixels of misalignment that are forgiven
 
 
@@ -50,7 +52,9 @@ class Memory:
         age = (frame.stamp - self.frame.stamp) / NANOSECONDS
         variance = stddev**2 + _PER_SECOND * age
         variance = variance + _PER_TRAVEL * travel * torch.exp(-log_depth)
-        valid = landed & ~changed(before, seen, landed)
+        change = change_between(before, seen, landed)
+        variance = variance + _SUSPECT_STDDEV**2 * _patches(change > _SUSPECT_CHANGE)
+        valid = landed & ~_patches(change > _CERTAIN_CHANGE)
         return Belief(log_depth, torch.where(valid, variance.sqrt().clamp(max=UNKNOWN), UNKNOWN))
 
 
@@ -61,8 +65,8 @@ def appearance(frame: Frame, device: torch.device) -> Tensor:
     return torch.log(torch.from_numpy(planes).to(device)[None] + 25.0)
 
 
-def changed(before: Tensor, now: Tensor, comparable: Tensor) -> Tensor:
-    """(1, 1, h, w): where two aligned appearances differ by more than light and jitter explain."""
+def change_between(before: Tensor, now: Tensor, comparable: Tensor) -> Tensor:
+    """(1, 1, h, w): how much more two aligned appearances differ than light and jitter explain."""
     difference = now - before
     sparse = torch.where(comparable, difference, torch.nan)[..., ::4, ::4]
     exposure = sparse.flatten().nanmedian().nan_to_num().clamp(-0.3, 0.3)
@@ -73,9 +77,12 @@ def changed(before: Tensor, now: Tensor, comparable: Tensor) -> Tensor:
     # Only an edge that is in both pictures can be misaligned.
     slope = (across + down).amin(dim=0, keepdim=True) / 2
     excess = (difference - exposure).abs().amax(dim=1, keepdim=True) - _CHANGE_PER_SLOPE * slope
-    # Parts of a new thing happen to look like what they hide, so neighbours count too.
-    outliers = ((excess > _CHANGE_FLOOR) & comparable).float()
-    return _box_sum(outliers, 5) >= 3
+    return excess * comparable
+
+
+def _patches(outliers: Tensor) -> Tensor:
+    """Parts of a new thing happen to look like what they hide, so neighbours count too."""
+    return _box_sum(outliers.float(), 5) >= 3
 
 
 def _box_sum(maps: Tensor, side: int) -> Tensor:

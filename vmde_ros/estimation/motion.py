@@ -8,7 +8,7 @@ import torch
 
 from vmde_ros.estimation.belief import Belief
 from vmde_ros.estimation.evidence import Sweep, plan_sweep
-from vmde_ros.estimation.fusion import fuse
+from vmde_ros.estimation.fusion import better_of, fuse, with_shared_doubt
 from vmde_ros.estimation.memory import Memory, appearance
 from vmde_ros.estimation.parallax import ParallaxSource
 from vmde_ros.frame import Frame
@@ -16,6 +16,7 @@ from vmde_ros.geometry.pose import relative
 from vmde_ros.odometry.window import KeyframeWindow
 
 _NEW_PARALLAX = 0.002  # radians; with less since the last measurement there is nothing to learn
+_MOSTLY_TURNING = 0.12  # of the sweep's offset_doubt
 _FREQUENT_RESTARTS = 2.0
 LOST = (
     "Corners keep getting lost: the pictures are dark, bare or blurred, or they move otherwise "
@@ -71,13 +72,19 @@ class MotionSource:
         sweep = plan_sweep(self.window)
         if sweep is None or (memory and not _has_moved(memory, frame, sweep)):
             return result
-        belief, sources = self._parallax.estimate(self.window, sweep), ["parallax"]
-        if result:
-            belief = fuse(belief, Belief(result.belief.log_depth, result.belief.stddev * _HANDOVER))
-            sources.append("memory")
+        belief = self._parallax.estimate(self.window, sweep)
         doubt = self.window.scale_doubt(sweep.views[-1], -1)
+        if result is None:
+            sources: tuple[str, ...] = ("parallax",)
+        elif sweep.offset_doubt > _MOSTLY_TURNING:
+            # It may fill in what turns into view, but is too weak to contradict or replace memory.
+            belief = better_of(result.belief, with_shared_doubt(belief, doubt))
+            return MotionBelief(belief, result.scale_doubt, ("parallax", "memory"))
+        else:
+            belief = fuse(belief, Belief(result.belief.log_depth, result.belief.stddev * _HANDOVER))
+            sources = ("parallax", "memory")
         self._memory = Memory(frame, belief, doubt, sweep.unit, seen, np.eye(4))
-        return MotionBelief(belief, doubt, tuple(sources))
+        return MotionBelief(belief, doubt, sources)
 
 
 def _disputed_travel(memory: Memory, frame: Frame) -> float:

@@ -23,6 +23,8 @@ _INVERSE_DEPTH_DAMPING = 0.1  # square metres; holds points that have no paralla
 # When the camera turns, a wrong focal length looks like parallax, so it is adjusted too.
 _ZOOM_STDDEV = 0.03
 _CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # v to the matrix of v × …
+# Odometry misjudges every turn by the same share, which no number of steps averages out.
+_TURN_GAIN_STDDEV = 0.05
 _PRIOR_FADES = 5.0  # observations
 _MIN_STEP = 1e-3  # metres
 
@@ -47,18 +49,35 @@ class Adjustment:
     inverse_depth_stddev: np.ndarray = field(
         default_factory=lambda: np.empty(0)
     )  # (N,) per metre, given the poses
-    covariance: np.ndarray = field(default_factory=lambda: np.empty(0))  # (K, 6, K, 6)
+    covariance: np.ndarray = field(default_factory=lambda: np.empty(0))  # of the poses and the zoom
+    # (6 K + 1, N): how each inverse depth answers to the poses and the zoom
+    sensitivity: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def offset_stddev(self, points: np.ndarray, inverse_depth: np.ndarray, view: int) -> float:
+        """Of the part of those points' inverse-depth error that is no error of scale, per metre."""
+        weight = 1 / np.maximum(
+            self.inverse_depth_stddev[points], np.median(self.inverse_depth_stddev[points])
+        )
+        shared = self.sensitivity[:, points] @ weight / weight.sum()
+        typical = inverse_depth @ weight / weight.sum()
+        # Stretching the path by 1 % shrinks every inverse depth by 1 %; that part is counted apart.
+        stretch = self._baseline_gradient(view, -1)
+        gradient = shared - typical * stretch
+        return float(np.sqrt(abs(gradient @ self.covariance @ gradient)))
 
     def baseline_doubt(self, first: int, second: int) -> float:
         """Relative standard deviation of the distance between two views."""
+        gradient = self._baseline_gradient(first, second)
+        return float(np.sqrt(abs(gradient @ self.covariance @ gradient)))
+
+    def _baseline_gradient(self, first: int, second: int) -> np.ndarray:
+        """Of the log of the distance between two views."""
         poses = self.world_from_views
-        baseline = poses[second, :3, 3] - poses[first, :3, 3]
+        baseline = poses[second, :3, 3] - poses[first, :3, 3] + 1e-9
         gradient = np.zeros((len(poses), 6))
         gradient[first, :3] = -baseline @ poses[first, :3, :3]
         gradient[second, :3] = baseline @ poses[second, :3, :3]
-        variance = np.einsum("ia,iajb,jb", gradient, self.covariance, gradient)
-        squared_length = float(baseline @ baseline)
-        return float(np.sqrt(abs(variance))) / squared_length if squared_length > 1e-12 else 1.0
+        return np.append(gradient, 0) / (baseline @ baseline)
 
 
 def adjust(
@@ -101,6 +120,9 @@ def adjust(
 
     pose_covariance = covariance[:-1, :-1]
     redundancy = 1 - np.einsum("ra,ra->r", step_jacobian @ pose_covariance, step_jacobian)
+    turns = np.zeros((views - 1, 6))
+    turns[:, 3:] = [cv2.Rodrigues(step[:3, :3])[0][:, 0] for step in odometry_steps]
+    by_turn_gain = covariance[:, :-1] @ step_jacobian.T @ turns.ravel() / noise.rotation
     points = tracks.scaled_points(poses)
     offset = zoom * points[:, :2] / np.maximum(points[:, 2:], 1e-2) - tracks.measured
     return Adjustment(
@@ -109,7 +131,8 @@ def adjust(
         _measured_noise(noise, step_residual + step_jacobian @ update[:-1], redundancy),
         focal * np.hypot(offset[:, 0], offset[:, 1]) * tracks.seen,
         np.sqrt(point_covariance[2, 2]) / _SHARED_ERROR,
-        pose_covariance.reshape(views, 6, views, 6),
+        covariance + _TURN_GAIN_STDDEV**2 * np.outer(by_turn_gain, by_turn_gain),
+        gain.reshape(len(gain), 3, -1)[:, 2],
     )
 
 

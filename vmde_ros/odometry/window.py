@@ -8,6 +8,7 @@ from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.geometry.pose import relative
 from vmde_ros.odometry.bundle import Adjustment, adjust
 from vmde_ros.odometry.corners import detect_corners, follow_corners, tracking_picture
+from vmde_ros.odometry.doubt import ScaleDrag, lasting_error
 from vmde_ros.odometry.tracks import Tracks
 
 MAX_VIEWS = 12
@@ -16,10 +17,6 @@ _KEYFRAME_SURVIVORS = 0.7
 _MIN_TRACKS = 12
 _MAX_PAUSE = 3 * NANOSECONDS
 _MAX_OFFSET_CHANGE = NANOSECONDS // 20
-_LASTING_ERROR = 0.3
-_BIAS = 1.1
-_DRAG = 0.8
-_DRAG_MEMORY = 20  # keyframes
 _MAX_CORNER_ERROR = 2.0  # pixels
 
 
@@ -68,13 +65,20 @@ class KeyframeWindow:
 
     def scale_doubt(self, first: int, second: int) -> float:
         """Relative standard deviation of the baseline between two views, and so of depth."""
-        # Odometry errs the same way for many steps, so averaging cannot remove all of it.
-        noise = self.adjustment.noise
-        lasting = np.hypot(_LASTING_ERROR * noise.translation, _BIAS * noise.bias)
         baseline = np.linalg.norm(self.relative_pose(first, second)[:3, 3]) + 1e-9
         stated = abs(self.frames[second].travel_variance - self.frames[first].travel_variance)
         fitted = max(self.adjustment.baseline_doubt(first, second), np.sqrt(stated) / baseline)
-        return max(float(np.hypot(fitted, lasting)), _DRAG * abs(self._drag))
+        return max(float(np.hypot(fitted, lasting_error(self.adjustment.noise))), self._drag.doubt)
+
+    def inverse_depth_doubt(self, view: int) -> float:
+        """Standard deviation, per metre, of an error that all of the newest view's inverse depths share.
+
+        Turning and stepping sideways move a picture alike, and whatever the poses mistake of
+        the one for the other goes into every inverse depth.
+        """
+        tracks = self._tracks
+        usable = tracks.seen[-1] & (tracks.seen.sum(axis=0) > 1)
+        return self.adjustment.offset_stddev(np.flatnonzero(usable), tracks.point[2, usable], view)
 
     def landmarks(self, view: int) -> Landmarks:
         """Needs two views or more."""
@@ -112,7 +116,7 @@ class KeyframeWindow:
 
     def _restart(self, frame: Frame) -> None:
         self.frames, self.is_keyframe = [frame], True
-        self._drag, self._keyframes = 0.0, 0
+        self._drag = ScaleDrag()
         self._tracks = Tracks.starting(1, np.empty((0, 3)), np.eye(4), 0.0)
         self.adjustment = Adjustment(np.eye(4)[None], self.adjustment.zoom)
 
@@ -140,7 +144,11 @@ class KeyframeWindow:
         start = replace(self.adjustment, world_from_views=poses)
         self.adjustment = adjust(start, odometry, tracks, frame.camera.fx, iterations)
 
-        self._note_rescaling(inverse_depths)
+        known = tracks.seen[-1] & (tracks.seen.sum(axis=0) > 2)
+        stddev = self.adjustment.inverse_depth_stddev
+        self._drag.follow(
+            inverse_depths[known], tracks.point[2, known], stddev[known], self.is_keyframe
+        )
         self.newest_step = self.relative_pose(-1, -2) @ keyframe_from_previous
 
         fitting = tracks.seen[-1] & (self.adjustment.corner_error[-1] < _MAX_CORNER_ERROR)
@@ -150,28 +158,6 @@ class KeyframeWindow:
             or self.parallax(-1)[0][-2] > KEYFRAME_PARALLAX
         )
         return bool(fitting.sum() >= _MIN_TRACKS)
-
-    def _note_rescaling(self, before: np.ndarray) -> None:
-        """Follow how far the odometry has dragged the scene's size from its recent average.
-
-        Wheels that slip for a while leave hardly any residual, but they do leave this.
-        `before` holds the tracks' inverse depths as they were before the adjustment.
-        """
-        tracks = self._tracks
-        known = (
-            tracks.seen[-1] & (tracks.seen.sum(axis=0) > 2) & (before > 0) & (tracks.point[2] > 0)
-        )
-        if known.sum() < _MIN_TRACKS:
-            return
-        # The better half: the others' depth changes with every view.
-        doubt = (
-            self.adjustment.inverse_depth_stddev[known] / np.sqrt(before * tracks.point[2])[known]
-        )
-        change = np.log(before[known] / tracks.point[2, known])
-        self._drag += float(np.median(change[doubt <= np.median(doubt)]))
-        if self.is_keyframe:
-            self._keyframes = min(self._keyframes + 1, _DRAG_MEMORY)
-            self._drag *= 1 - 1 / self._keyframes
 
     def _start_tracks(self) -> None:
         tracks, camera, pose = self._tracks, self.frames[-1].camera, self.world_from_views[-1]

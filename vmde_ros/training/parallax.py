@@ -67,8 +67,8 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, required=True, help="for the samples and the checkpoint"
     )
-    parser.add_argument("--episodes", type=int, default=3000, help="2.5 MB of memory each")
-    parser.add_argument("--steps", type=int, default=30_000)
+    parser.add_argument("--episodes", type=int, default=2400, help="2.5 MB of memory each")
+    parser.add_argument("--steps", type=int, default=20_000)
     parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int, default=multiprocessing.cpu_count())

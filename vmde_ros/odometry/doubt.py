@@ -1,0 +1,46 @@
+"""Errors of the odometry that last longer than one window, and so do not average out."""
+
+import numpy as np
+
+from vmde_ros.odometry.bundle import OdometryNoise
+
+# Set so that the doubt matches the error of scale on real recordings.
+_NOISE_WEIGHT, _BIAS_WEIGHT, _DRAG_WEIGHT = 0.3, 1.1, 0.8
+_DRAG_MEMORY = 20  # keyframes
+_MIN_POINTS = 12
+
+
+def lasting_error(noise: OdometryNoise) -> float:
+    """Odometry that is steadily wrong across its path is taken to be as wrong along it."""
+    return float(np.hypot(_NOISE_WEIGHT * noise.translation, _BIAS_WEIGHT * noise.bias))
+
+
+class ScaleDrag:
+    """How far the odometry has dragged the scene's size from its recent average.
+
+    Wheels that slip for a while leave hardly any residual, but they do leave this.
+    """
+
+    def __init__(self) -> None:
+        self._log_scale = 0.0
+        self._keyframes = 0
+
+    @property
+    def doubt(self) -> float:
+        return _DRAG_WEIGHT * abs(self._log_scale)
+
+    def follow(
+        self, before: np.ndarray, after: np.ndarray, stddev: np.ndarray, new_keyframe: bool
+    ) -> None:
+        """From the same points' inverse depths (N,) before and after an adjustment."""
+        finite = (before > 0) & (after > 0)
+        if finite.sum() < _MIN_POINTS:
+            return
+        before, after = before[finite], after[finite]
+        # The better half: the others' depth changes with every view.
+        relative_stddev = stddev[finite] / np.sqrt(before * after)
+        better = relative_stddev <= np.median(relative_stddev)
+        self._log_scale += float(np.median(np.log(before / after)[better]))
+        if new_keyframe:
+            self._keyframes = min(self._keyframes + 1, _DRAG_MEMORY)
+            self._log_scale *= 1 - 1 / self._keyframes
