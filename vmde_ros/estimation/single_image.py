@@ -1,8 +1,8 @@
 """The trained network as a source, adapted to the camera at hand."""
 
-import math
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,7 +15,8 @@ from vmde_ros.geometry.warp import resample
 from vmde_ros.model.single_image import to_tensor
 from vmde_ros.model.trained import TrainedModel
 
-MIN_SHARED_VIEW = 0.5
+MAX_ZOOM = 1.35  # training crops its pictures about this far
+_SAME_CAMERA = 0.03  # so that a recalibration loses no border
 
 
 class SingleImageSource:
@@ -24,47 +25,43 @@ class SingleImageSource:
         self._device = device
 
     def estimate(self, frame: Frame) -> tuple[Belief, Tensor]:
-        """The network is shown what its own camera would see, at that camera's focal length.
+        """Another lens is shown to the network as one of the crops that it was trained on.
 
         Beside the belief comes the part of its σ that the whole picture shares.
         """
         camera, trained = frame.camera, self._model.camera
-        rows, columns = _shared_view(camera, trained)
+        rows, columns, zoom = _shown_part(camera, trained)
+        if zoom > MAX_ZOOM:
+            raise VmdeError(
+                "The model was trained for another camera, and this one sees too little of that "
+                "one's field of view. Train a model for this camera."
+            )
         height, width = rows.stop - rows.start, columns.stop - columns.start
         cx, cy = camera.cx - columns.start, camera.cy - rows.start
-        shown = Pinhole(width, height, camera.fx, camera.fy, cx, cy).resized(
-            round(width * trained.fx / camera.fx), round(height * trained.fy / camera.fy)
-        )
-        covered = shown.width * shown.height / (trained.width * trained.height)
-        if covered < MIN_SHARED_VIEW:
-            raise VmdeError(
-                f"The model was trained for another camera, and this one sees only {covered:.0%} "
-                "of that one's field of view. Train a model for this camera."
-            )
+        shown = Pinhole(width, height, camera.fx, camera.fy, cx, cy).resized(*trained.size)
         picture = to_tensor(resize(frame.image[rows, columns], shown.size)[None], self._device)
         log_depth, stddev, shared = self._model.predict(picture, shown)
         # Calibration was done with the whole view, and less of it is less to go on.
-        stddev = stddev / covered
+        stddev = stddev * zoom**2
 
         maps = stddev.new_zeros(1, 2, camera.height, camera.width)
         maps[:, 1] = UNKNOWN
         maps[..., rows, columns] = resample(torch.cat([log_depth, stddev], dim=1), (height, width))
-        return Belief(maps[:, :1], maps[:, 1:]), shared / covered
+        return Belief(maps[:, :1], maps[:, 1:]), shared * zoom**2
 
 
-def _shared_view(camera: Pinhole, trained: Pinhole) -> tuple[slice, slice]:
-    """The rows and columns of `camera` that lie in the field of view of `trained`."""
-
-    def span(
-        size: int, centre: float, trained_size: int, trained_centre: float, ratio: float
-    ) -> slice:
-        first = centre + 0.5 - (trained_centre + 0.5) * ratio
-        last = first + trained_size * ratio
-        slack = 0.03 * size  # so that a recalibration of the same camera loses no border
-        start = 0 if first < slack else min(math.floor(first), size - 1)
-        return slice(start, size if last > size - slack else max(math.ceil(last), start + 1))
-
-    return (
-        span(camera.height, camera.cy, trained.height, trained.cy, camera.fy / trained.fy),
-        span(camera.width, camera.cx, trained.width, trained.cx, camera.fx / trained.fx),
+def _shown_part(camera: Pinhole, trained: Pinhole) -> tuple[slice, slice, float]:
+    """The rows and columns of `camera` that have the shape of `trained` and lie in its field
+    of view, and by how much they fall short of filling it."""
+    size = np.array(camera.size)
+    corners = np.array([(0, 0), trained.size]) - 0.5
+    start, end = camera.project(trained.unproject(corners)) + 0.5
+    if max(np.abs(start / size).max(), np.abs(end / size - 1).max()) < _SAME_CAMERA:
+        return slice(0, camera.height), slice(0, camera.width), 1.0
+    low, high = np.clip(start, 0, size), np.clip(end, 0, size)
+    zoom = float(((end - start) / np.maximum(high - low, 1)).max())
+    half = (end - start) / zoom / 2
+    (left, top), (right, bottom) = (
+        np.rint([(low + high) / 2 - half, (low + high) / 2 + half]).astype(int).tolist()
     )
+    return slice(top, bottom), slice(left, right), zoom

@@ -82,7 +82,7 @@ def predict_with_cues(
         torch.cat([image, image.flip(-1)]), camera, torch.tensor([False, True], device=image.device)
     )
     direct, mirrored = both.depth[:1].log(), both.depth[1:].flip(-1).log()
-    log_depth = (direct + mirrored) / 2
+    log_depth = torch.minimum(direct, mirrored)  # too near is the safer mistake
     relative = both.stddev / both.depth
     disagreement = (direct - mirrored).abs()
 

@@ -71,7 +71,7 @@ class KeyframeWindow:
         return max(float(np.hypot(fitted, lasting_error(self.adjustment.noise))), self._drag.doubt)
 
     def inverse_depth_doubt(self, view: int) -> float:
-        """Standard deviation, per metre, of an error that all of the newest view's inverse depths share.
+        """Standard deviation, per metre, of an error that the newest inverse depths all share.
 
         Turning and stepping sideways move a picture alike, and whatever the poses mistake of
         the one for the other goes into every inverse depth.

@@ -1,7 +1,11 @@
 """Changes to what the network is shown, so that a few hundred views teach more than themselves."""
 
+import math
+from itertools import product
+
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from vmde_ros.geometry.warp import resample
 
@@ -53,18 +57,28 @@ def with_obstacles(images: Tensor, depth: Tensor, count: int) -> tuple[Tensor, T
     rows = torch.arange(height, device=images.device)[:, None]
     columns = torch.arange(width, device=images.device)
     pictures, depths = images[:count].clone(), depth[:count].clone()
-    for number in list(range(count)) * 2:
-        centre, span, foot, slope, tall, zoom, across, down = torch.rand(8).tolist()
+    for number, is_wall in product(range(count), (True, False)):
+        centre, span, foot, slope, tall, zoom, across, down, shade = torch.rand(9).tolist()
         offset = columns - centre * width
-        bottom = (0.55 + 0.44 * foot) * height + 0.5 * slope * offset * (2 * centre - 1)
+        outward = offset * math.copysign(1, centre - 0.5)
+        if is_wall:  # along the way, out to the picture's side
+            bottom, beside = (
+                (0.5 + 0.2 * foot) * height + (0.15 + 0.6 * slope) * outward,
+                outward > 0,
+            )
+        else:
+            bottom = (0.55 + 0.44 * foot) * height + 0.25 * slope * outward
+            beside = offset.abs() < 0.01 * 20**span * width
         bottom = bottom.clamp(0.5 * height, height - 1).long()
         footing = depth[number, 0, bottom, columns]
         covered = (rows <= bottom) & (rows > bottom - (0.3 + tall) * height)
-        covered = covered & (offset.abs() < 0.015 * 20**span * width) & (footing < depths[number])
+        covered = covered & beside & (footing < depths[number])
 
         donor = images[int(torch.randint(len(images), ()))][None, :, : height // 2]
         enlarged = resample(donor, (round(height * (1 + zoom)), round(width * (1 + 2 * zoom))))[0]
         piece = enlarged.roll((int(down * zoom * -height), int(across * 3 * width)), dims=(1, 2))
-        pictures[number] = torch.where(covered, piece[:, :height, :width], pictures[number])
+        # A soft outline, because a hard one would give the pasting away.
+        opacity = functional.avg_pool2d(covered.float(), 5, 1, 2, count_include_pad=False)
+        pictures[number].lerp_(piece[:, :height, :width] * (0.4 + 0.6 * shade), opacity)
         depths[number] = torch.where(covered, footing, depths[number])
     return pictures, depths

@@ -21,7 +21,7 @@ from vmde_ros.training.optimizer import Muon
 from vmde_ros.training.options import TrainingOptions
 from vmde_ros.training.views import ViewStore
 
-PRETRAINED_RATE, FRESH_RATE = 5e-4, 3e-3
+PRETRAINED_RATE, FRESH_RATE = 2e-4, 3e-3
 
 
 def train(

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vmde_ros.errors import VmdeError
+from vmde_ros.estimation.evidence import plan_sweep
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.odometry.window import MAX_VIEWS, KeyframeWindow
@@ -15,6 +16,7 @@ from vmde_ros.odometry.window import MAX_VIEWS, KeyframeWindow
 PAIR_PARALLAX = (0.015, 0.12)  # radians
 MIN_OVERLAP = 0.5
 MAX_SCALE_DOUBT = 0.3
+MAX_OFFSET_DOUBT = 0.2  # more is a robot that mostly turns
 MAX_LANDMARK_ERROR = 0.25  # relative standard deviation
 MIN_LANDMARKS = 20
 MIN_VIEWS = 30
@@ -61,8 +63,11 @@ class ViewStore:
             np.save(self._folder / f"{self._count}.npy", frame.image)
             numbers = [*numbers, self._count][-len(window.frames) :]
             self._count += 1
+            sweep = plan_sweep(window)
+            if sweep is None or sweep.offset_doubt > MAX_OFFSET_DOUBT:
+                continue
             # A view is rewritten until it is in the middle of the window, where it is best known.
-            for view in range(len(numbers))[-MAX_VIEWS // 2 - 1 :] if len(numbers) > 1 else ():
+            for view in range(len(numbers))[-MAX_VIEWS // 2 - 1 :]:
                 self._store(window, view, numbers)
         usable = sorted(number for number in self.partners if number >= first)
         held = round(HELD_OUT_SHARE * len(usable))
