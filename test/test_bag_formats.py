@@ -1,9 +1,11 @@
 """A recording gives the same frames however it was saved."""
 
+import json
 import shutil
 import sqlite3
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import yaml
@@ -16,10 +18,12 @@ from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.reader import Bag
 from vmde_ros.bags.topics import TopicChoice
 from vmde_ros.bags.writer import BUILDER, new_bag, serialize
+from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.lens import Lens
 from vmde_ros.geometry.pose import from_vector
 from vmde_ros.messages.header import pose_vector, stamp_of
 from vmde_ros.settings import Settings
-from vmde_ros.simulation.recording import record
+from vmde_ros.simulation.recording import mount_message, record, robot_messages
 
 TYPES = get_typestore(Stores.ROS2_HUMBLE)
 
@@ -179,3 +183,38 @@ def test_check_gives_a_verdict(short_bag, episode, tmp_path, capsys):
     record(replace(episode, world_from_body=still, odom_from_body=still), tmp_path / "still")
     assert vmde("check", tmp_path / "still", *SMALL) == 1
     assert "no parallax" in capsys.readouterr().err
+
+
+def test_the_same_scene_gives_the_same_depth_through_a_fisheye(episode, shots, tmp_path):
+    wide = Pinhole(560, 420, 200.0, 200.0, 279.5, 209.5)
+    lens = Lens(Pinhole(256, 192, 190.0, 190.0, 127.5, 95.5), (0.02, 0.0, 0.0, 0.0), fisheye=True)
+    pixels = np.mgrid[:192, :256][::-1].reshape(2, -1).T.astype(float)
+    lookup = wide.project(lens.rays(pixels)).reshape(192, 256, 2).astype(np.float32)
+    with new_bag(tmp_path / "bag") as bag:
+        bag.write("/tf_static", 0, mount_message(BUILDER, episode))
+        for shot in replace(episode, camera=wide).shots():
+            image, depth = (
+                cv2.remap(each, lookup, None, cv2.INTER_LINEAR)
+                for each in (shot.frame.image, shot.depth)
+            )
+            frame = replace(shot.frame, image=image, camera=lens.camera)
+            messages = robot_messages(BUILDER, episode, replace(shot, frame=frame))
+            messages["/camera_info"].distortion_model = "equidistant"
+            messages["/camera_info"].d[:4] = lens.distortion
+            if frame.stamp >= shots[6].frame.stamp:
+                messages["/truth"] = BUILDER.image(frame, depth)
+            for topic, message in messages.items():
+                bag.write(topic, frame.stamp, message)
+    assert (
+        vmde(
+            "eval",
+            tmp_path / "bag",
+            "--json",
+            tmp_path / "result.json",
+            "-p",
+            "working_pixels:=49152",
+        )
+        == 0
+    )
+    measures = json.loads((tmp_path / "result.json").read_text())
+    assert measures["precision"] > 0.9 and measures["kept"] > 0.15 and measures["delta1"] > 0.75

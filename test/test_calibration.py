@@ -4,12 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from vmde_ros.bags.writer import BUILDER
 from vmde_ros.errors import VmdeError
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.lens import Rectifier
+from vmde_ros.geometry.pose import from_vector, relative, rigid, to_vector, transform
 from vmde_ros.messages.calibration import is_rectified, lens_for
 
 CAMERA = Pinhole(640, 480, 400.0, 410.0, 325.0, 235.0)
@@ -78,3 +82,30 @@ def test_another_resolution_binning_and_roi():
 def test_unusable_calibrations_are_named(changes, complaint):
     with pytest.raises(VmdeError, match=complaint):
         lens_for(replace(INFO, **changes), 640, 480, rectified=False)
+
+
+@pytest.mark.parametrize("k1", [-0.25, -0.1, 0.1])
+def test_undistortion_keeps_most_of_the_picture_and_invents_none(k1):
+    lens = lens_for(replace(INFO, d=np.array([k1, 0.06, 0, 0, 0])), 640, 480, rectified=False)
+    camera = Rectifier(lens, 320 * 240).camera
+    recorded = np.mgrid[:640:8, :480:8].reshape(2, -1).T.astype(float)
+    assert camera.contains(camera.project(lens.rays(recorded))).mean() > 0.88
+    assert lens.camera.contains(lens.source_pixels(camera), margin=-0.5).all()
+
+
+@given(
+    st.tuples(*[st.floats(-50, 50)] * 3),
+    st.tuples(*[st.floats(-1.5, 1.5)] * 3),
+    st.integers(3072, 500_000),
+)
+def test_poses_and_projections_round_trip(position, turn, pixels):
+    pose = rigid(Rotation.from_rotvec(turn).as_matrix(), position)
+    np.testing.assert_allclose(from_vector(to_vector(pose)), pose, atol=1e-9)
+    np.testing.assert_allclose(
+        transform(relative(pose, np.eye(4)), transform(pose, RAY)), RAY, atol=1e-9
+    )
+    camera = CAMERA.with_pixels(pixels)
+    np.testing.assert_allclose(camera.unproject(camera.project(3 * RAY)), RAY, atol=1e-9)
+    np.testing.assert_allclose(
+        (camera.project(RAY) + 0.5) / camera.size, (CAMERA.project(RAY) + 0.5) / CAMERA.size
+    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from vmde_ros.errors import VmdeError
 from vmde_ros.geometry.camera import Pinhole
 
 # A pinhole stretches anything wider than this (120 degrees) past use.
@@ -38,14 +39,14 @@ class Lens:
 
 
 class Rectifier:
-    """Undistorts and resizes, zooming in just enough that every output pixel was seen."""
+    """Undistorts and resizes, so that every output pixel was seen."""
 
     def __init__(self, lens: Lens, pixels: int) -> None:
         self.lens = lens
         self.camera = lens.camera.with_pixels(pixels)
         self._maps = None
         if lens.distortion:
-            self.camera = _zoomed_to_fit(lens, self.camera)
+            self.camera = _widest_inside(lens, pixels)
             # Bilinear remapping aliases when it shrinks, so it runs at twice the output's size.
             self._double = (2 * self.camera.width, 2 * self.camera.height)
             doubled = replace(lens, camera=lens.camera.resized(*self._double))
@@ -64,10 +65,27 @@ def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
 
 
-def _zoomed_to_fit(lens: Lens, camera: Pinhole) -> Pinhole:
-    for _ in range(200):
-        narrow = camera.width / 2 / camera.fx <= MAX_HALF_VIEW_TANGENT
-        if narrow and lens.camera.contains(lens.source_pixels(camera), margin=-0.5).all():
-            break
-        camera = replace(camera, fx=camera.fx * 1.005, fy=camera.fy * 1.005)
-    return camera
+def _widest_inside(lens: Lens, pixels: int) -> Pinhole:
+    """The pinhole that sees as much of the recorded picture as it can, and nothing outside it."""
+    last = np.array(lens.camera.size) - 1.0
+    along = np.linspace(0, 1, 33)
+    limits = np.empty((2, 2))  # by side, then axis
+    for side, sign in ((0, -1), (1, 1)):
+        for axis in (0, 1):
+            edge = np.roll(np.column_stack([np.full_like(along, side), along]), axis, axis=1) * last
+            reach = sign * lens.rays(edge)[:, axis]
+            # Far from its centre, a strong lens's formula can fold back or give no ray at all.
+            limits[side, axis] = sign * reach[reach > 0].min(initial=MAX_HALF_VIEW_TANGENT)
+    span = limits[1] - limits[0]
+    size = lens.camera.with_pixels(pixels).size
+    focal = size / span
+    camera = Pinhole(*size, *focal.tolist(), *(-focal * limits[0] - 0.5).tolist())
+    for _ in range(100):
+        source = lens.source_pixels(camera)
+        unfolded = (np.diff(source[..., 0], axis=1) > 0).all() and (
+            np.diff(source[..., 1], axis=0) > 0
+        ).all()
+        if unfolded and lens.camera.contains(source, margin=-0.5).all():
+            return camera
+        camera = replace(camera, fx=camera.fx * 1.01, fy=camera.fy * 1.01)
+    raise VmdeError("The distortion in CameraInfo describes no real lens. Calibrate again.")

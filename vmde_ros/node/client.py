@@ -31,7 +31,8 @@ def isolate_from_other_robots() -> None:
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    os.environ["ROS_DOMAIN_ID"] = str(50 + os.getpid() % 50)
+    domains = [str(n) for n in range(50, 100) if str(n) != os.environ.get("ROS_DOMAIN_ID")]
+    os.environ["ROS_DOMAIN_ID"] = domains[os.getpid() % len(domains)]
     for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
         os.environ.pop(name, None)
     # The rclpy wheels need it, and no setup script sets it for them.

@@ -118,7 +118,7 @@ class KeyframeWindow:
         self.frames, self.is_keyframe = [frame], True
         self._drag = ScaleDrag()
         self._tracks = Tracks.starting(1, np.empty((0, 3)), np.eye(4), 0.0)
-        self.adjustment = Adjustment(np.eye(4)[None], self.adjustment.zoom)
+        self.adjustment = Adjustment(np.eye(4)[None])
 
     def _follow(self, frame: Frame, picture: np.ndarray) -> bool:
         """Track into the new frame and adjust the window. False if sight was lost."""

@@ -1,7 +1,8 @@
 """From recordings to a calibrated model file."""
 
-import tempfile
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -31,9 +32,8 @@ def train(
     device: torch.device,
 ) -> TrainedModel:
     """An interrupted run leaves `OUTPUT.checkpoint`, and the same call continues from it."""
-    # Beside the output, because /tmp is often held in memory.
-    with tempfile.TemporaryDirectory(prefix=f".{output.name}.views.", dir=output.parent) as folder:
-        store = ViewStore(Path(folder))
+    with _scratch_folder(output) as folder:
+        store = ViewStore(folder)
         fingerprints = [store.add_recording(frames) for frames in recordings]
         pair_count = len(store.training_pairs())
         assert store.camera is not None
@@ -71,6 +71,18 @@ def train(
     model.save(output)
     checkpoint.path.unlink()
     return model
+
+
+@contextmanager
+def _scratch_folder(output: Path) -> Iterator[Path]:
+    """Beside the output, because /tmp is often held in memory, and under a fixed name, so that
+    the next run clears what a power failure left."""
+    folder = output.with_name(f".{output.name}.views")
+    folder.mkdir(exist_ok=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder)
 
 
 def _optimizer(network: SingleImageNetwork, pretrained: bool) -> Muon:
