@@ -138,15 +138,14 @@ def zoomed(frame, margin):
     ), part
 
 
-def test_another_lens_gives_the_same_metres_or_is_refused(model, shots):
+def test_another_lens_is_adapted_with_honest_doubt_or_is_refused(model, shots):
     estimator = Estimator(Settings(model=str(model), use_parallax=False))
     frame = shots[5].frame
     longer, part = zoomed(frame, margin=5)
-    ratio = np.median(
-        estimator.estimate(longer).depth
-        / resize(estimator.estimate(frame).depth[part], frame.camera.size)
-    )
-    # The lens is 1.26 times as long; ignoring that would give 0.79.
-    assert ratio == pytest.approx(1, abs=0.1)
+    own, adapted = estimator.estimate(frame), estimator.estimate(longer)
+    ratio = np.median(adapted.depth / resize(own.depth[part], frame.camera.size))
+    # The lens is 1.26 times as long. What adapting leaves of that must lie within the added σ.
+    own_doubt, doubt = (np.min(each.stddev / each.depth) for each in (own, adapted))
+    assert abs(np.log(ratio)) < np.sqrt(doubt**2 - own_doubt**2) < np.log(1.26)
     with pytest.raises(VmdeError, match="trained for another camera"):
         estimator.estimate(zoomed(frame, margin=12)[0])

@@ -1,5 +1,6 @@
 """The trained network as a source, adapted to the camera at hand."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from vmde_ros.model.single_image import to_tensor
 from vmde_ros.model.trained import TrainedModel
 
 MAX_ZOOM = 1.35  # training crops its pictures about this far
+_ADAPTATION_DOUBT = 0.7
 _SAME_CAMERA = 0.03  # so that a recalibration loses no border
 
 
@@ -41,13 +43,15 @@ class SingleImageSource:
         shown = Pinhole(width, height, camera.fx, camera.fy, cx, cy).resized(*trained.size)
         picture = to_tensor(resize(frame.image[rows, columns], shown.size)[None], self._device)
         log_depth, stddev, shared = self._model.predict(picture, shown)
-        # Calibration was done with the whole view, and less of it is less to go on.
-        stddev = stddev * zoom**2
+        # Calibration was done with the whole view, and a briefly trained network makes up for
+        # only part of another focal length.
+        adaptation = _ADAPTATION_DOUBT * math.log(zoom)
+        stddev, shared = (torch.sqrt(each**2 + adaptation**2) for each in (stddev, shared))
 
         maps = stddev.new_zeros(1, 2, camera.height, camera.width)
         maps[:, 1] = UNKNOWN
         maps[..., rows, columns] = resample(torch.cat([log_depth, stddev], dim=1), (height, width))
-        return Belief(maps[:, :1], maps[:, 1:]), shared * zoom**2
+        return Belief(maps[:, :1], maps[:, 1:]), shared
 
 
 def _shown_part(camera: Pinhole, trained: Pinhole) -> tuple[slice, slice, float]:

@@ -34,7 +34,9 @@ class Checkpoint:
 
     def restore(self, network: nn.Module, optimizer: Optimizer) -> Progress:
         with read_file(self.path, _KIND) as (tensors, metadata):
-            changed = [key for key, value in metadata["run"].items() if self.run[key] != value]
+            changed = [
+                key for key, value in self.run.items() if metadata["run"].get(key, value) != value
+            ]
             if changed:
                 raise VmdeError(
                     f"{self.path} is from an unfinished run with other {' and '.join(changed)}. "
