@@ -6,6 +6,7 @@ from torch import Tensor
 from vmde_ros.estimation.belief import UNKNOWN, Belief
 
 _EXPECTED_DISAGREEMENT = 0.5  # share of the summed variances, since the errors are partly shared
+_FAMILIAR_MISFIT = 0.06  # median error of log depth, once the scale is taken out
 
 
 def fuse(first: Belief, second: Belief) -> Belief:
@@ -40,9 +41,12 @@ def fuse_scaled(
     sparse = (..., slice(None, None, 4), slice(None, None, 4))
     ratios = (learned.log_depth - motion.log_depth)[sparse]
     variance = (learned.stddev**2 + motion.stddev**2)[sparse]
-    ratio = torch.where(
-        variance <= variance.median().clamp(max=UNKNOWN), ratios, torch.nan
-    ).nanmedian()
+    ratios = torch.where(variance <= variance.median().clamp(max=UNKNOWN), ratios, torch.nan)
+    ratio = ratios.nanmedian()
+    # A network that gets the shape wrong where parallax is surest does not know this place.
+    misfit = ((ratios - ratio).abs().nanmedian().nan_to_num() / _FAMILIAR_MISFIT).clamp(min=1) ** 2
+    learned = Belief(learned.log_depth, (learned.stddev * misfit).clamp(max=UNKNOWN))
+    learned_doubt = learned_doubt * misfit
     own = Belief(torch.zeros_like(ratio), torch.full_like(ratio, motion_doubt))
     scale = fuse(
         own, Belief(ratio.nan_to_num(), torch.where(ratio.isnan(), UNKNOWN, learned_doubt))

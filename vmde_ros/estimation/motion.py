@@ -28,7 +28,7 @@ CONTRADICTION = (
     "check the camera's mount, and that the images' frame is an optical one (z ahead, x right), "
     "not a body frame."
 )
-_HANDOVER = 1.05  # σ grows by this whenever an estimate is resampled and kept again
+_HANDOVER = 1.03  # σ grows by this whenever an estimate is resampled and kept again
 
 
 @dataclass(frozen=True)

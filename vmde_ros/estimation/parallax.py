@@ -10,11 +10,11 @@ from vmde_ros.model.device import mixed_precision
 from vmde_ros.model.parallax import BUNDLED, ParallaxNetwork
 from vmde_ros.odometry.window import KeyframeWindow
 
-# Real pictures hold errors that the simulator's do not.
-STDDEV_FACTOR = 1.0
-STDDEV_FLOOR = 0.01
+# Fusion takes no credit for averaging over frames, which narrows a confident σ.
+# Where the network is in doubt, real scenes are harder than the simulator's.
+NARROW_FACTOR, WIDE_FACTOR, _WIDE_FROM = 0.72, 1.15, 0.3
 # The network has learnt to expect the poses to shift inverse depth by this share of the unit.
-USUAL_OFFSET = 0.04
+USUAL_OFFSET = 0.06
 _MAX_STDDEV = 3.0
 
 
@@ -31,5 +31,8 @@ class ParallaxSource:
         unusual = max(sweep.offset_doubt**2 - USUAL_OFFSET**2, 0) * torch.exp(
             2 * prediction.log_depth
         )
-        stddev = torch.sqrt((STDDEV_FACTOR * prediction.stddev) ** 2 + STDDEV_FLOOR**2 + unusual)
-        return Belief(prediction.log_depth - math.log(sweep.unit), stddev.clamp(max=_MAX_STDDEV))
+        wideness = (prediction.stddev / _WIDE_FROM).clamp(max=1)
+        factor = NARROW_FACTOR + (WIDE_FACTOR - NARROW_FACTOR) * wideness
+        stddev = torch.sqrt((factor * prediction.stddev) ** 2 + unusual)
+        log_depth = prediction.log_depth - math.log(sweep.unit) + window.drag.correction
+        return Belief(log_depth, stddev.clamp(max=_MAX_STDDEV))

@@ -5,7 +5,9 @@ import numpy as np
 from vmde_ros.odometry.bundle import OdometryNoise
 
 # Set so that the doubt matches the error of scale on real recordings.
-_NOISE_WEIGHT, _BIAS_WEIGHT, _DRAG_WEIGHT = 0.3, 1.1, 0.8
+_NOISE_WEIGHT, _BIAS_WEIGHT, _DRAG_WEIGHT = 0.15, 1.4, 0.65
+FIT_WEIGHT = 0.75  # the adjustment counts corners as worse than they are
+_DRAG_UNDONE = 0.4
 _DRAG_MEMORY = 20  # keyframes
 _MIN_POINTS = 12
 
@@ -28,6 +30,11 @@ class ScaleDrag:
     @property
     def doubt(self) -> float:
         return _DRAG_WEIGHT * abs(self._log_scale)
+
+    @property
+    def correction(self) -> float:
+        """To add to log depth: the average has seen more of the odometry than the window has."""
+        return -_DRAG_UNDONE * self._log_scale
 
     def follow(
         self, before: np.ndarray, after: np.ndarray, stddev: np.ndarray, new_keyframe: bool

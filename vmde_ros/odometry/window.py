@@ -8,7 +8,7 @@ from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.geometry.pose import relative
 from vmde_ros.odometry.bundle import Adjustment, adjust
 from vmde_ros.odometry.corners import detect_corners, follow_corners, tracking_picture
-from vmde_ros.odometry.doubt import ScaleDrag, lasting_error
+from vmde_ros.odometry.doubt import FIT_WEIGHT, ScaleDrag, lasting_error
 from vmde_ros.odometry.tracks import Tracks
 
 MAX_VIEWS = 12
@@ -67,8 +67,10 @@ class KeyframeWindow:
         """Relative standard deviation of the baseline between two views, and so of depth."""
         baseline = np.linalg.norm(self.relative_pose(first, second)[:3, 3]) + 1e-9
         stated = abs(self.frames[second].travel_variance - self.frames[first].travel_variance)
-        fitted = max(self.adjustment.baseline_doubt(first, second), np.sqrt(stated) / baseline)
-        return max(float(np.hypot(fitted, lasting_error(self.adjustment.noise))), self._drag.doubt)
+        fitted = max(
+            FIT_WEIGHT * self.adjustment.baseline_doubt(first, second), np.sqrt(stated) / baseline
+        )
+        return max(float(np.hypot(fitted, lasting_error(self.adjustment.noise))), self.drag.doubt)
 
     def inverse_depth_doubt(self, view: int) -> float:
         """Standard deviation, per metre, of an error that the newest inverse depths all share.
@@ -116,7 +118,7 @@ class KeyframeWindow:
 
     def _restart(self, frame: Frame) -> None:
         self.frames, self.is_keyframe = [frame], True
-        self._drag = ScaleDrag()
+        self.drag = ScaleDrag()
         self._tracks = Tracks.starting(1, np.empty((0, 3)), np.eye(4), 0.0)
         self.adjustment = Adjustment(np.eye(4)[None])
 
@@ -146,7 +148,7 @@ class KeyframeWindow:
 
         known = tracks.seen[-1] & (tracks.seen.sum(axis=0) > 2)
         stddev = self.adjustment.inverse_depth_stddev
-        self._drag.follow(
+        self.drag.follow(
             inverse_depths[known], tracks.point[2, known], stddev[known], self.is_keyframe
         )
         self.newest_step = self.relative_pose(-1, -2) @ keyframe_from_previous
