@@ -21,7 +21,7 @@ TINY_NETWORK = ["--encoder", "random", "--width", "8", "--pixels", "4096", *SMAL
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
-    limit_threads(int(os.environ.get("T", 2)))
+    limit_threads(2)
 
 
 def vmde(*arguments):
@@ -54,8 +54,6 @@ def training_bag(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model(training_bag, tmp_path_factory):
-    if os.environ.get("T"):
-        return Path("/tmp/w/room.st")  # TEMP
     path = tmp_path_factory.mktemp("models") / "room.safetensors"
     assert vmde("train", training_bag, "-o", path, "--steps", 400, *TINY_NETWORK) == 0
     return path

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from vmde_ros.estimation import estimator, parallax
+from vmde_ros.estimation import estimator, motion, parallax
 from vmde_ros.model.single_image import Architecture, SingleImageNetwork
 from vmde_ros.settings import Settings
 from vmde_ros.training import objective
@@ -35,6 +35,7 @@ def _no_autocast(monkeypatch):
 def test_estimation_stays_on_the_device_until_it_is_published(model, shots, monkeypatch):
     monkeypatch.setattr(estimator, "choose_device", lambda _: META)
     monkeypatch.setattr(estimator.Estimator, "_published", lambda _, *arguments: arguments[1:3])
+    monkeypatch.setattr(motion, "scale_change", lambda *_: 0.0)  # it downloads one number
     subject = estimator.Estimator(Settings(model=str(model)))
     with OneDevice():
         belief, sources = [subject.estimate(shot.frame) for shot in shots[:5]][-1]

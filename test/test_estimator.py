@@ -55,7 +55,7 @@ def unseen_episodes():
 
 @pytest.mark.parametrize(
     ("tolerance", "confidence", "least_kept"),
-    [(0.1, 0.9, 0.3), (0.05, 0.9, 0.01), (0.2, 0.99, 0.15)],
+    [(0.1, 0.9, 0.15), (0.05, 0.9, 0.002), (0.2, 0.99, 0.1)],
 )
 def test_the_bundled_model_keeps_its_promise(unseen_episodes, tolerance, confidence, least_kept):
     estimates = [

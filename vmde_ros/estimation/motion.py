@@ -11,6 +11,7 @@ from vmde_ros.estimation.evidence import Sweep, plan_sweep
 from vmde_ros.estimation.fusion import better_of, fuse, with_shared_doubt
 from vmde_ros.estimation.memory import Memory, appearance
 from vmde_ros.estimation.parallax import ParallaxSource
+from vmde_ros.estimation.scale_alarm import ScaleAlarm, scale_change
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.pose import relative
 from vmde_ros.odometry.window import KeyframeWindow
@@ -43,6 +44,7 @@ class MotionSource:
         self.window = KeyframeWindow()
         self._parallax = ParallaxSource(device)
         self._memory: Memory | None = None
+        self._alarm = ScaleAlarm()
         self._restarts = 0.0  # in about the last ten frames
         self._device = device
 
@@ -74,15 +76,18 @@ class MotionSource:
             return result
         belief = self._parallax.estimate(self.window, sweep)
         doubt = self.window.scale_doubt(sweep.views[-1], -1)
-        if result is None:
+        if memory is None or result is None:
             sources: tuple[str, ...] = ("parallax",)
         elif sweep.offset_doubt > _MOSTLY_TURNING:
             # It may fill in what turns into view, but is too weak to contradict or replace memory.
             belief = better_of(result.belief, with_shared_doubt(belief, doubt))
             return MotionBelief(belief, result.scale_doubt, ("parallax", "memory"))
         else:
+            travel = float(np.linalg.norm(memory.view_from_memory[:3, 3])) * sweep.unit
+            self._alarm.follow(scale_change(belief, result.belief), travel)
             belief = fuse(belief, Belief(result.belief.log_depth, result.belief.stddev * _HANDOVER))
             sources = ("parallax", "memory")
+        doubt = max(doubt, self._alarm.doubt)
         self._memory = Memory(frame, belief, doubt, sweep.unit, seen, np.eye(4))
         return MotionBelief(belief, doubt, sources)
 

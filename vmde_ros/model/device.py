@@ -1,6 +1,7 @@
 """Where the networks run."""
 
 import logging
+import os
 import re
 from pathlib import Path
 
@@ -35,7 +36,8 @@ def limit_threads(count: int) -> None:
     """For PyTorch. The other libraries get one, because their idle threads spin against it."""
     threadpool_limits(1, user_api="blas")
     cv2.setNumThreads(1)
-    torch.set_num_threads(count)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else count
+    torch.set_num_threads(min(count, cores))
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
