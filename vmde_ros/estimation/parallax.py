@@ -15,7 +15,7 @@ from vmde_ros.odometry.window import KeyframeWindow
 NARROW_FACTOR, WIDE_FACTOR, _WIDE_FROM = 0.72, 1.15, 0.3
 # The network has learnt to expect the poses to shift inverse depth by this share of the unit.
 USUAL_OFFSET = 0.06
-_MAX_STDDEV = 3.0
+_MIN_STDDEV, _MAX_STDDEV = 0.027, 3.0
 
 
 class ParallaxSource:
@@ -35,4 +35,4 @@ class ParallaxSource:
         factor = NARROW_FACTOR + (WIDE_FACTOR - NARROW_FACTOR) * wideness
         stddev = torch.sqrt((factor * prediction.stddev) ** 2 + unusual)
         log_depth = prediction.log_depth - math.log(sweep.unit) + window.drag.correction
-        return Belief(log_depth, stddev.clamp(max=_MAX_STDDEV))
+        return Belief(log_depth, stddev.clamp(_MIN_STDDEV, _MAX_STDDEV))
