@@ -65,7 +65,9 @@ def measure(name: str, episodes: Iterable[Episode], has_obstacle: bool) -> None:
     for (tolerance, confidence), scorer in scorers.items():
         measures = scorer.measures()
         keys = ("abs_rel", "band95", "kept", "precision", "too_far")
-        figures = "  ".join(f"{key} {measures[key] or 0:.3f}" for key in keys)
+        figures = "  ".join(
+            f"{key} {measures[key]:.3f}" for key in keys if measures[key] is not None
+        )
         print(f"  tolerance {tolerance:.2f} confidence {confidence:.2f}  {figures}")
     if has_obstacle:
         print(

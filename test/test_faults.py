@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from conftest import SMALL_CAMERA
+from scipy.spatial.transform import Rotation
 
 from vmde_ros.bags.writer import BUILDER
 from vmde_ros.estimation.estimator import Estimator
@@ -120,9 +121,20 @@ def test_a_covered_camera(tour):
     assert_safe_and_recovered(results, shots)
 
 
-def test_a_body_frame_instead_of_an_optical_one_is_named(tour):
+@pytest.mark.parametrize(
+    "twist",
+    [
+        LINK_FROM_OPTICAL.T,
+        *(
+            Rotation.from_euler(*turn).as_matrix()
+            for turn in (("y", np.pi), ("y", 0.5), ("z", np.pi))
+        ),
+    ],
+    ids=["body frame", "backward", "askew", "upside down"],
+)
+def test_a_mount_that_contradicts_the_pictures_is_named(tour, twist):
     episode, shots = tour
-    link = episode.body_from_camera @ rigid(LINK_FROM_OPTICAL.T, [0, 0, 0])
+    link = episode.body_from_camera @ rigid(twist, [0, 0, 0])
     results = play(episode, shots, camera_mount=tuple(to_vector(link)))
     assert not shares(results, shots).any()
     assert np.mean(["optical" in result.warning for result in results]) > 0.7

@@ -139,7 +139,11 @@ def test_lifecycle_and_live_parameters(mounted, episode, shots):
 
 @pytest.mark.parametrize(
     ("override", "complaint"),
-    [("tolerence:=0.2", "Did you mean tolerance"), ("model:=/nowhere", "no model at /nowhere")],
+    [
+        ("tolerence:=0.2", "Did you mean tolerance"),
+        ("model:=/nowhere", "no model at /nowhere"),
+        ("camera_mount:=[0, 0.5]", "same type"),
+    ],
 )
 def test_a_bad_start_is_one_sentence(override, complaint):
     isolate_from_other_robots()

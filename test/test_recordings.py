@@ -61,3 +61,12 @@ def test_road_through_the_live_node(recordings, street_model):
     lane = (np.abs(x) < 1.5) & (z < 12)
     assert lane.sum() > 500
     assert np.median(y[lane]) == pytest.approx(1.65, abs=0.25)  # the camera's height
+
+
+@pytest.mark.parametrize("name", ["road", "junction", "apartment", "desk", "kitchen_test"])
+def test_the_bundled_model_keeps_its_promise(recordings, tmp_path, name):
+    measures = evaluate(recordings / name, tmp_path)
+    assert measures["precision"] >= 0.9 and measures["too_far"] <= 0.02
+    assert 0.9 <= measures["band95"] <= 0.99
+    assert measures["abs_rel"] <= 0.13
+    assert measures["kept"] >= 0.22 or name == "kitchen_test"  # whose odometry is too poor

@@ -50,6 +50,13 @@ def test_a_missing_device_is_an_error():
         choose_device("cuda:99")
 
 
+def test_auto_says_when_it_cannot_use_the_gpu_that_is_there(monkeypatch, caplog):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr("vmde_ros.model.device._NVIDIA_DEVICES", [ROOT])
+    assert choose_device("auto").type == "cpu"
+    assert "NVIDIA GPU that PyTorch" in caplog.text
+
+
 def test_the_parameter_file_holds_the_defaults():
     values = yaml.safe_load((ROOT / "config/vmde.yaml").read_text())["/**"]["ros__parameters"]
     assert Settings().updated(values) == Settings()

@@ -23,6 +23,11 @@ LOST = (
     "Corners keep getting lost: the pictures are dark, bare or blurred, or they move otherwise "
     "than the odometry and the camera's optical frame say."
 )
+_VISIBLE_TRAVEL = 0.3  # metres
+UNSEEN_TRAVEL = (
+    "The odometry reports travel that the pictures do not show: the wheels spin, everything is "
+    "far away, or the camera's optical frame faces the wrong way."
+)
 POOR_SCALE = 0.2
 CONTRADICTION = (
     "The odometry is too uncertain, or contradicts the motion in the pictures. If that lasts, "
@@ -54,6 +59,9 @@ class MotionSource:
         if self._restarts > _FREQUENT_RESTARTS:
             return LOST
         if self._memory is None:
+            first, last = (self.window.frames[view].odom_from_camera for view in (0, -1))
+            if np.linalg.norm(relative(first, last)[:3, 3]) > _VISIBLE_TRAVEL:
+                return UNSEEN_TRAVEL
             return "No parallax yet: the camera has to travel, not only turn, and to see texture."
         if self._memory.scale_doubt > POOR_SCALE:
             return CONTRADICTION

@@ -22,7 +22,10 @@ def main() -> int:
     from vmde_ros.errors import VmdeError
     from vmde_ros.node.node import VmdeNode
 
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # a parameter file that is not valid YAML, for one
+        sys.exit(str(error))
     try:
         node = VmdeNode()
     except VmdeError as error:

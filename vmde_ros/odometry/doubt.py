@@ -1,5 +1,7 @@
 """Errors of the odometry that last longer than one window, and so do not average out."""
 
+import math
+
 import numpy as np
 
 from vmde_ros.odometry.bundle import OdometryNoise
@@ -9,12 +11,18 @@ _NOISE_WEIGHT, _BIAS_WEIGHT, _DRAG_WEIGHT = 0.15, 1.4, 0.65
 FIT_WEIGHT = 0.75  # the adjustment counts corners as worse than they are
 _DRAG_UNDONE = 0.4
 _DRAG_MEMORY = 20  # keyframes
+_SHAKING, _CONTRADICTION_WEIGHT = 0.035, 8.0  # radians a step, and doubt per radian beyond
 _MIN_POINTS = 12
 
 
 def lasting_error(noise: OdometryNoise) -> float:
-    """Odometry that is steadily wrong across its path is taken to be as wrong along it."""
-    return float(np.hypot(_NOISE_WEIGHT * noise.translation, _BIAS_WEIGHT * noise.bias))
+    """Odometry that is steadily wrong across its path is taken to be as wrong along it.
+
+    If it also turns otherwise than the pictures, beyond what a shaking robot explains, the
+    mount is wrong and none of it can be trusted.
+    """
+    contradiction = _CONTRADICTION_WEIGHT * max(noise.rotation - _SHAKING, 0)
+    return math.hypot(_NOISE_WEIGHT * noise.translation, _BIAS_WEIGHT * noise.bias, contradiction)
 
 
 class ScaleDrag:
