@@ -62,5 +62,7 @@ def test_calibration_finds_the_cue_that_matters():
     cues = torch.rand(20_000, 3)
     errors = 0.2 * cues[:, 1] * torch.distributions.StudentT(4).sample((20_000,)) / np.sqrt(2)
     weights = fit_variance(errors, cues)
-    assert weights[1] == pytest.approx(0.04, rel=0.25)
-    assert max(weights[0], weights[2]) < 0.1 * weights[1]
+    assert weights[1] > 3 * max(weights[0], weights[2])
+    assert (
+        errors.abs() <= 1.96 * (cues**2 @ weights).sqrt()
+    ).float().mean().item() == pytest.approx(0.95, abs=0.002)

@@ -182,7 +182,7 @@ def test_a_flood_of_images_and_a_stalled_subscriber_do_not_hold_the_node_up(
         client.connect(WITHOUT_TF)
         listen = (
             "import rclpy, sensor_msgs.msg as m; rclpy.init(); node = rclpy.create_node('stalled');"
-            "node.create_subscription(m.Image, '/vmde/depth/image', print, 1); input()"
+            "node.create_subscription(m.Image, '/vmde/depth/image', lambda _: None, 1); input()"
         )
         with subprocess.Popen([sys.executable, "-c", listen], stdin=subprocess.PIPE) as stalled:
             try:
