@@ -17,7 +17,7 @@
     tolerance: 0.1
 
     # The mask keeps pixels that are within `tolerance` with at least this probability. (0.01 to
-    # 0.9999)
+    # 0.993)
     confidence: 0.9
 
     # Nearer pixels leave the mask, in metres. (0 to 1000)

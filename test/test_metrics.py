@@ -55,6 +55,7 @@ def test_reliability_is_the_chance_of_being_within_the_tolerance(stddev, toleran
     errors = stats.t(4).rvs(400_000, random_state=0) * stddev / np.sqrt(2)
     expected = np.mean(np.abs(np.expm1(errors)) <= tolerance)
     assert within_tolerance(torch.tensor(stddev), tolerance) == pytest.approx(expected, abs=0.003)
+    assert within_tolerance(torch.tensor(1e-4), tolerance) == pytest.approx(0.994, abs=1e-4)
     assert np.mean(np.abs(errors) <= 1.96 * stddev) == pytest.approx(0.95, abs=0.002)
 
 

@@ -32,7 +32,7 @@ def test_overrides_are_read_as_people_type_them():
     ("assignment", "complaint"),
     [
         ("tolerence:=0.2", "Did you mean tolerance"),
-        ("confidence:=90", "from 0.01 to 0.9999"),
+        ("confidence:=90", "from 0.01 to 0.993"),
         ("tolerance:=0,2", "must be a number"),
         ("tolerance:=.nan", "must be from"),
         ("min_range:=100", "less than max_range"),

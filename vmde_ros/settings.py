@@ -44,7 +44,7 @@ class Settings:
     confidence: float = _setting(
         0.9,
         "The mask keeps pixels that are within `tolerance` with at least this probability.",
-        limits=(0.01, 0.9999),
+        limits=(0.01, 0.993),
         live=True,
     )
     min_range: float = _setting(

@@ -15,7 +15,7 @@ from vmde_ros.odometry.window import KeyframeWindow
 NARROW_FACTOR, WIDE_FACTOR, _WIDE_FROM = 0.72, 1.15, 0.3
 # The network has learnt to expect the poses to shift inverse depth by this share of the unit.
 USUAL_OFFSET = 0.06
-_MIN_STDDEV, _MAX_STDDEV = 0.027, 3.0
+_MIN_STDDEV, _MAX_STDDEV = 0.029, 3.0
 
 
 class ParallaxSource:

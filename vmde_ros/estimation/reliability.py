@@ -9,11 +9,15 @@ import math
 import torch
 from torch import Tensor
 
+# Even among the surest pixels this many are plain wrong, more than the tails allow.
+_GROSS_FAILURES = 0.006
+
 
 def within_tolerance(log_stddev: Tensor, tolerance: float) -> Tensor:
     """The probability that |d - d*| <= tolerance d*."""
     above, below = math.log1p(tolerance), -math.log1p(-tolerance)
-    return _mass_up_to(above, log_stddev) + _mass_up_to(below, log_stddev)
+    mass = _mass_up_to(above, log_stddev) + _mass_up_to(below, log_stddev)
+    return mass - _GROSS_FAILURES * (10 * mass - 9).clamp(min=0)
 
 
 def negative_log_likelihood(log_error: Tensor, variance: Tensor) -> Tensor:
