@@ -52,11 +52,14 @@ def test_road_through_the_live_node(recordings, street_model):
                 client.publish(record.topic, serialize(record.message))
                 if record.topic == topics[Input.IMAGE]:
                     stamps.append(stamp_of(record.message))
-                    # An image needs the odometry that follows it, and the first has none before it.
+                    # An image may need the odometry that follows it, and two may be ready at once.
                     if len(stamps) > 2:
-                        outputs = client.wait_for_outputs(stamps[-2])
+                        client.wait_until(
+                            lambda: max(client.received["points"], default=0) >= stamps[-2]
+                        )
                 if len(stamps) == 20:
                     break
+            outputs = client.wait_for_outputs(max(client.received["points"]))
     x, y, z = cloud_points(outputs["points"]).T
     lane = (np.abs(x) < 1.5) & (z < 12)
     assert lane.sum() > 500
