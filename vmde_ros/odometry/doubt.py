@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from vmde_ros.odometry.bundle import OdometryNoise
+from vmde_ros.arrays import median
+from vmde_ros.odometry.step_terms import OdometryNoise
 
 # Set so that the doubt matches the error of scale on real recordings.
 _NOISE_WEIGHT, _BIAS_WEIGHT, _DRAG_WEIGHT = 0.15, 1.4, 0.65
@@ -54,8 +55,8 @@ class ScaleDrag:
         before, after = before[finite], after[finite]
         # The better half: the others' depth changes with every view.
         relative_stddev = stddev[finite] / np.sqrt(before * after)
-        better = relative_stddev <= np.median(relative_stddev)
-        self._log_scale += float(np.median(np.log(before / after)[better]))
+        better = relative_stddev <= median(relative_stddev)
+        self._log_scale += float(median(np.log(before / after)[better]))
         if new_keyframe:
             self._keyframes = min(self._keyframes + 1, _DRAG_MEMORY)
             self._log_scale *= 1 - 1 / self._keyframes

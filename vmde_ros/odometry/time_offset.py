@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from vmde_ros.arrays import median
 from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.odometry.corners import follow_corners
 
@@ -81,12 +82,14 @@ class TimeOffsetEstimator:
 
 def _misfit(pair: _Pair, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """(C,) pixels by which the typical corner misses where any depth could have taken it."""
-    after_from_odom = after[:, :3, :3].transpose(0, 2, 1)
-    far = after_from_odom @ before[:, :3, :3] @ pair.rays[0].T
-    shift = after_from_odom @ (before[:, :3, 3:] - after[:, :3, 3:])
-    seen = pair.rays[1].T[:2]
-    # A corner fits when seen (far_z + ρ shift_z) = far_xy + ρ shift_xy.
-    miss, slope = seen * far[:, 2:] - far[:, :2], shift[:, :2] - seen * shift[:, 2:]
-    inverse_depth = (miss * slope).sum(axis=1) / ((slope**2).sum(axis=1) + 1e-12)
-    rest = miss - np.clip(inverse_depth, 0, 1 / _NEAREST)[:, None] * slope
-    return pair.focal * np.median(np.hypot(rest[:, 0], rest[:, 1]), axis=1)
+    before_from_odom = before[:, :3, :3].transpose(0, 2, 1)
+    turn = (before_from_odom @ after[:, :3, :3]).transpose(2, 0, 1).astype(np.float32)
+    shift = np.einsum("cji,cj->ic", after[:, :3, :3], before[:, :3, 3] - after[:, :3, 3])
+    shift = shift.astype(np.float32)[..., None]
+    start, seen = (rays.T.astype(np.float32) for rays in pair.rays)
+    far, seen = turn @ start, seen[:2, None]
+    # A corner fits when seen (far_z + ρ shift_z) = far_xy + ρ shift_xy. Both are (2, C, N).
+    miss, slope = seen * far[2] - far[:2], shift[:2] - seen * shift[2]
+    inverse_depth = (miss * slope).sum(axis=0) / ((slope * slope).sum(axis=0) + 1e-12)
+    miss -= inverse_depth.clip(0, 1 / _NEAREST) * slope
+    return pair.focal * np.sqrt(median((miss * miss).sum(axis=0)))

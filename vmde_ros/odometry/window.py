@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vmde_ros.arrays import median
 from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.geometry.pose import relative
 from vmde_ros.odometry.bundle import Adjustment, adjust
@@ -41,6 +42,7 @@ class KeyframeWindow:
         self.adjustment = Adjustment(np.eye(4)[None])
         self.is_keyframe = True  # of the newest frame
         self.newest_step = np.eye(4)  # newest_from_previous, as `relative_pose` gives it
+        self.newest_parallax = np.zeros(1), np.zeros(1)  # as `parallax` gives it
 
     @property
     def world_from_views(self) -> np.ndarray:
@@ -54,7 +56,7 @@ class KeyframeWindow:
             self._restart(frame)
         self._picture = picture
 
-    def relative_pose(self, target: int, source: int) -> np.ndarray:
+    def relative_pose(self, target: int | list[int], source: int) -> np.ndarray:
         """`target_from_source`, refined, for use with the frames' own camera.
 
         The adjusted focal length is folded in, so the matrix is only nearly rigid.
@@ -111,7 +113,7 @@ class KeyframeWindow:
         far = others_from_view[:, :3, :3] @ tracks.rays(view)[usable].T
         near = far + others_from_view[:, :3, 3:] * inverse_depth
         lengths = np.sqrt((far**2).sum(axis=1) * (near**2).sum(axis=1))
-        cosine = np.median((far * near).sum(axis=1) / lengths, axis=1)
+        cosine = median((far * near).sum(axis=1) / lengths)
         camera = self.frames[view].camera
         visible = camera.contains(camera.project(near.transpose(0, 2, 1)))
         return np.arccos(np.clip(cosine, -1, 1)), visible.mean(axis=1)
@@ -155,9 +157,10 @@ class KeyframeWindow:
 
         fitting = tracks.seen[-1] & (self.adjustment.corner_error[-1] < _MAX_CORNER_ERROR)
         tracks.seen[-1] = fitting
+        self.newest_parallax = self.parallax(-1)
         self.is_keyframe = bool(
             fitting.sum() < _KEYFRAME_SURVIVORS * self._tracks_at_keyframe
-            or self.parallax(-1)[0][-2] > KEYFRAME_PARALLAX
+            or self.newest_parallax[0][-2] > KEYFRAME_PARALLAX
         )
         return bool(fitting.sum() >= _MIN_TRACKS)
 
@@ -167,7 +170,7 @@ class KeyframeWindow:
         corners = detect_corners(
             self._picture, camera.project(tracks.rays(-1)[alive]), self.frames[-1].ignored
         )
-        typical = float(np.median(tracks.inverse_depth(pose)[alive])) if alive.any() else 0.0
+        typical = float(median(tracks.inverse_depth(pose)[alive])) if alive.any() else 0.0
         fresh = Tracks.starting(len(self.frames), camera.unproject(corners), pose, typical)
         fresh.point[:2] /= self.adjustment.zoom
         self._tracks = tracks.joined(fresh)
