@@ -22,6 +22,6 @@ $(VENV)/.package: setup.py requirements-dev.txt
 	touch $@
 
 $(VENV)/.tools: $(VENV)/.package
-	$(VENV)/bin/pip install --quiet --requirement requirements-dev.txt
+	$(VENV)/bin/pip install --quiet --requirement requirements-dev.txt --editable '.[export]'
 	$(VENV)/bin/python tools/build_tf2_msgs.py
 	touch $@

@@ -40,7 +40,11 @@ setup(
         "torch>=2.4",
         "tqdm>=4.57",
     ],
-    extras_require={"ros": ROS_WHEELS, "test": ["pytest", "hypothesis"]},
+    extras_require={
+        "ros": ROS_WHEELS,
+        "export": ["onnx>=1.16", "onnxscript>=0.3", "onnxruntime>=1.18"],
+        "test": ["pytest", "hypothesis"],
+    },
     entry_points={
         "console_scripts": [
             "vmde = vmde_ros.cli.main:main",

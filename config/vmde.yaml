@@ -7,6 +7,13 @@
     # `cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one.
     device: "auto"
 
+    # On a GPU, a frame's kernels are launched as one graph.
+    cuda_graphs: true
+
+    # A folder from `vmde export`, to run instead of PyTorch's networks: on a GPU in ONNX Runtime
+    # with TensorRT or CUDA, on a CPU in OpenVINO if installed, else ONNX Runtime.
+    onnx: ""
+
     # CPU threads for the networks. (1 to 256)
     threads: 2
 

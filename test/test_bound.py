@@ -27,9 +27,14 @@ def random_cloud(count):
     return bound.Cloud(rays, depth, depth * (0.02 + 0.05 * torch.rand(1, count)), RAY_STDDEV)
 
 
+def covariance_matrix(rays, *others):
+    entries = torch.stack(point_covariance(rays[..., 0], rays[..., 1], *others), dim=-1)
+    return entries[..., torch.tensor([[0, 1, 2], [1, 3, 4], [2, 4, 5]])]
+
+
 def gaussians(cloud):
     means = cloud.rays * cloud.depth[..., None]
-    covariances = point_covariance(cloud.rays, cloud.depth, cloud.stddev, cloud.ray_stddev)
+    covariances = covariance_matrix(cloud.rays, cloud.depth, cloud.stddev, cloud.ray_stddev)
     return means[0].double().numpy(), covariances[0].double().numpy()
 
 
@@ -39,7 +44,7 @@ def test_covariance_matches_monte_carlo():
     points = CAMERA.unproject(pixels) * random.normal(4, 0.2, (len(pixels), 1))
     ray = torch.from_numpy(CAMERA.unproject(np.array([50.0, 10.0])))
     spread = (0.8 / CAMERA.fx, 1.5 / CAMERA.fy)
-    covariance = point_covariance(ray, torch.tensor(4.0), torch.tensor(0.2), spread)
+    covariance = covariance_matrix(ray, torch.tensor(4.0), torch.tensor(0.2), spread)
     np.testing.assert_allclose(covariance, np.cov(points.T), rtol=0.02)
 
 

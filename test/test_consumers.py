@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from vmde_ros.bags import writer
 from vmde_ros.frame import DepthEstimate
 from vmde_ros.geometry.pose import from_vector, to_vector, transform
-from vmde_ros.messages.cloud import reliable_gaussians
+from vmde_ros.messages.cloud import gaussians, reliable_points
 from vmde_ros.messages.header import pose_vector
 from vmde_ros.messages.outputs import OUTPUTS
 from vmde_ros.settings import Settings
@@ -50,7 +50,7 @@ def test_rviz_shows_only_what_is_published(messages):
 def test_an_ellipsoid_is_its_points_covariance(estimate):
     clear, *markers = OUTPUTS["ellipsoids"].build(writer.BUILDER, estimate, Settings()).markers
     assert clear.action == clear.DELETEALL and 10 < len(markers) <= 120
-    _, means, covariances = reliable_gaussians(estimate, 1)
+    means, covariances = gaussians(reliable_points(estimate, 1))
     for marker in markers:
         pose = from_vector(pose_vector(marker.pose.position, marker.pose.orientation))
         axes = pose[:3, :3] * [marker.scale.x, marker.scale.y, marker.scale.z] / 4
@@ -84,7 +84,7 @@ def test_the_example_finds_the_nearest_obstacle(messages, estimate, episode):
     position, covariance = example["nearest_obstacle"](
         messages["points"], to_vector(episode.body_from_camera)
     )
-    points = transform(episode.body_from_camera, reliable_gaussians(estimate, 1)[1])
+    points = transform(episode.body_from_camera, reliable_points(estimate, 1)[:, :3])
     assert np.hypot(*position[:2]) == pytest.approx(
         np.hypot(*points[points[:, 2] > 0.12, :2].T).min()
     )

@@ -1,49 +1,160 @@
-"""Device placement without a GPU: on the meta device, a tensor left on the CPU raises."""
+"""The GPU path without a GPU. `benchmarks/gpu.py` checks the real thing.
 
-from contextlib import nullcontext
+On the meta device, a tensor left on the CPU raises, and so does reading a value. A stand-in for
+CUDA graphs records PyTorch's operations once, and replays them on the same memory.
+"""
 
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from unittest.mock import Mock
+
+import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
-from vmde_ros.estimation import estimator, motion, parallax
+from vmde_ros.estimation import estimator, networks
+from vmde_ros.estimation.estimator import Estimator
+from vmde_ros.estimation.per_pixel import PerPixelStep
+from vmde_ros.frame import no_lap
+from vmde_ros.messages.cloud import reliable_points
 from vmde_ros.model.single_image import Architecture, SingleImageNetwork
+from vmde_ros.runtime.parcel import packed, unpacked
 from vmde_ros.settings import Settings
 from vmde_ros.training import objective
 from vmde_ros.training.batches import Batch
 from vmde_ros.training.options import TrainingOptions
 
-META = torch.device("meta")
+CPU, META = torch.device("cpu"), torch.device("meta")
 
 
 class OneDevice(TorchFunctionMode):
     """Stricter than the meta device itself, which lets some mixed operations pass."""
 
+    def __init__(self, uploads=True):
+        super().__init__()
+        self.uploads = uploads
+
     def __torch_function__(self, function, types, args=(), kwargs=None):
-        operands = [item for arg in args for item in (arg if isinstance(arg, list) else [arg])]
-        devices = {each.device for each in operands if isinstance(each, torch.Tensor) and each.ndim}
+        tensors = [each for each in tree_leaves(args) if isinstance(each, torch.Tensor)]
+        devices = {each.device for each in tensors if each.ndim}
         assert len(devices) < 2 or function.__name__ in ("to", "__getitem__"), function
+        if not self.uploads:
+            assert all(each.is_meta for each in tensors), function
+            assert function.__name__ not in ("tensor", "new_tensor", "__setitem__"), function
         return function(*args, **(kwargs or {}))
 
 
-@pytest.fixture(autouse=True)
-def _no_autocast(monkeypatch):
-    for module in (parallax, objective):
-        monkeypatch.setattr(module, "mixed_precision", lambda _: nullcontext())
+class RecordedGraph(TorchDispatchMode):
+    replays = 0
+
+    def __init__(self):
+        super().__init__()
+        self.operations, self.overwritten = [], []
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        if function._schema.is_mutable:
+            target = kwargs.get("out", args[0])
+            self.overwritten.append((target, target.clone()))
+        result = function(*args, **kwargs)
+        self.operations.append((function, args, kwargs, result))
+        return result
+
+    @contextmanager
+    def capturing(self, *_):
+        with self:
+            yield
+        # A real capture runs nothing.
+        for target, before in reversed(self.overwritten):
+            target.copy_(before)
+
+    def replay(self):
+        RecordedGraph.replays += 1
+        for function, args, kwargs, result in self.operations:
+            again = tree_leaves(function(*args, **kwargs))
+            for place, value in zip(tree_leaves(result), again, strict=True):
+                if place.data_ptr() != value.data_ptr():
+                    place.copy_(value)
 
 
-def test_estimation_stays_on_the_device_until_it_is_published(model, shots, monkeypatch):
-    monkeypatch.setattr(estimator, "choose_device", lambda _: META)
-    monkeypatch.setattr(estimator.Estimator, "_published", lambda _, *arguments: arguments[1:3])
-    monkeypatch.setattr(motion, "scale_change", lambda *_: 0.0)  # it downloads one number
-    subject = estimator.Estimator(Settings(model=str(model)))
-    with OneDevice():
-        belief, sources = [subject.estimate(shot.frame) for shot in shots[:5]][-1]
-    assert sources == ("parallax", "memory", "single_image")
-    assert belief.log_depth.is_meta and belief.stddev.shape[2:] == shots[0].depth.shape
+@pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    for name in ("Stream", "current_stream", "graph_pool_handle"):
+        monkeypatch.setattr(torch.cuda, name, Mock())
+    for name in ("device", "stream"):
+        monkeypatch.setattr(torch.cuda, name, nullcontext)
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", RecordedGraph)
+    monkeypatch.setattr(torch.cuda, "graph", RecordedGraph.capturing)
+    monkeypatch.setattr(RecordedGraph, "replays", 0)
+
+    def make(settings):
+        subject = Estimator(settings)
+        subject._on_gpu = True
+        return subject
+
+    return make
 
 
-def test_the_training_objective_stays_on_the_device(shots):
+@pytest.fixture(scope="module")
+def eventful_frames(shots):
+    """It drives, stands, loses its place, and drives on with part of the robot in view."""
+    frames = [shot.frame for shot in shots]
+    ignored = np.zeros(shots[0].depth.shape, bool)
+    ignored[-20:] = True
+    standing = [replace(frames[7], stamp=frames[7].stamp + step) for step in range(1, 4)]
+    return [*frames[:8], *standing, *(replace(each, ignored=ignored) for each in frames[4:10])]
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_replayed_graphs_give_what_the_cpu_gives(as_on_a_gpu, eventful_frames, model, fused):
+    settings = Settings(model=str(model) if fused else "")
+    reference, subject = Estimator(settings), as_on_a_gpu(settings)
+    pairs = []
+    for number, frame in enumerate(eventful_frames):
+        if number == 6:
+            reference.settings = subject.settings = replace(settings, tolerance=0.2, max_range=3.0)
+        if number == 14:
+            reference.settings = subject.settings = replace(subject.settings, points_stride=3)
+        pairs.append((reference.estimate(frame), subject.estimate(frame), subject.settings))
+    assert RecordedGraph.replays >= 8
+    assert ("memory", "single_image")[: 1 + fused] in {each.sources for each, *_ in pairs}
+    assert pairs[-1][0].mask.any()
+    for expected, replayed, used in pairs:
+        assert (replayed.sources, replayed.warning) == (expected.sources, expected.warning)
+        for name in ("depth", "stddev", "reliability", "mask"):
+            np.testing.assert_array_equal(getattr(replayed, name), getattr(expected, name))
+        np.testing.assert_allclose(
+            replayed.points, reliable_points(expected, used.points_stride), 1e-6
+        )
+
+
+@torch.inference_mode()
+def test_the_step_neither_uploads_nor_waits(as_on_a_gpu, eventful_frames, model, monkeypatch):
+    settings, jobs = Settings(model=str(model), cuda_graphs=False), []
+
+    def noting(step, *_):
+        return lambda job: jobs.append(job) or step(job)
+
+    monkeypatch.setattr(estimator, "GpuRunner", noting)
+    subject = as_on_a_gpu(settings)
+    for frame in eventful_frames:
+        subject.estimate(frame)
+    turning = jobs[-1]._replace(motion=jobs[-1].motion._replace(fading=None))
+
+    camera = eventful_frames[0].camera
+    step = PerPixelStep(networks.Networks.load(settings, META), camera, META, no_lap)
+    for job in [*jobs, turning]:
+        uploaded = unpacked(packed(job, CPU).to(META), job)
+        with OneDevice(uploads=False):
+            result = step(uploaded)
+        assert result.points.is_meta and result.maps.shape[1:] == camera.size[::-1]
+
+
+def test_the_training_objective_stays_on_the_device(shots, monkeypatch):
+    monkeypatch.setattr(objective, "mixed_precision", lambda _: nullcontext())
     camera = shots[0].frame.camera.resized(64, 48)
     network = SingleImageNetwork(Architecture(camera.fy, 3.0, width=8)).to(META)
     shapes = [(4, 3, 48, 64), (2, 4, 3, 48, 64), (2, 4, 4, 4), (4, 16, 4), (1, 1, 48, 64)]

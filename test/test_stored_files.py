@@ -7,8 +7,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from vmde_ros.arrays import floats
 from vmde_ros.model.single_image import Architecture, SingleImageNetwork
-from vmde_ros.model.trained import TrainedModel
+from vmde_ros.model.trained import Predictor, TrainedModel
 from vmde_ros.training.checkpoint import Checkpoint
 from vmde_ros.training.optimizer import Muon
 
@@ -22,7 +23,7 @@ def test_a_version_1_model_gives_the_same_depth():
         torch.linspace(0, 300, 3 * height * width).sin().reshape(1, 3, height, width) / 3 + 0.5
     )
     with torch.no_grad():
-        log_depth, stddev, _ = model.predict(picture, model.camera)
+        log_depth, stddev, _ = Predictor(model)(picture, floats(model.camera.intrinsics))
     figures = [log_depth.mean(), log_depth.std(), stddev.mean()]
     assert np.array(figures) == pytest.approx([0.6488, 0.2998, 0.3192], abs=1e-3)
 

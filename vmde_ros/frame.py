@@ -1,5 +1,6 @@
 """What flows along the path: messages -> Frame -> Estimator -> DepthEstimate -> messages."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,13 @@ import numpy as np
 from vmde_ros.geometry.camera import Pinhole
 
 NANOSECONDS = 1_000_000_000
+
+# Is told the name of each stage of the path as it ends. The path itself has no clock.
+Lap = Callable[[str], None]
+
+
+def no_lap(stage: str) -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class DepthEstimate:
     mask: np.ndarray  # bool
     sources: tuple[str, ...]
     warning: str = ""  # why the estimate is weaker than it could be
+    points: np.ndarray | None = None  # the cloud's rows, where a GPU has made them already
 
 
 @dataclass(frozen=True)

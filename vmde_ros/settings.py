@@ -31,6 +31,12 @@ class Settings:
         "", "A model from `vmde train`, to fuse with the bundled parallax network."
     )
     device: str = _setting("auto", "`cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one.")
+    cuda_graphs: bool = _setting(True, "On a GPU, a frame's kernels are launched as one graph.")
+    onnx: str = _setting(
+        "",
+        "A folder from `vmde export`, to run instead of PyTorch's networks: on a GPU in ONNX "
+        "Runtime with TensorRT or CUDA, on a CPU in OpenVINO if installed, else ONNX Runtime.",
+    )
     threads: int = _setting(2, "CPU threads for the networks.", limits=(1, 256))
     use_parallax: bool = _setting(
         True, "False runs the single-image network alone, with no memory."

@@ -8,7 +8,6 @@ from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.reader import Bag
 from vmde_ros.cli import common
 from vmde_ros.errors import VmdeError
-from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.evaluation.timing import WARM_UP_FRAMES, PathTimer, simulated_messages
 from vmde_ros.frame import NANOSECONDS
 from vmde_ros.messages.assembler import FrameAssembler
@@ -21,22 +20,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     settings = common.apply_settings(arguments)
-    estimator = Estimator(settings)
     if arguments.bag:
         with Bag(arguments.bag) as bag:
             playback = Playback(bag, common.topic_choice(arguments), settings)
-            timer = PathTimer(playback.assembler, estimator)
+            timer = PathTimer(playback.assembler, settings)
             timer.run(playback.inputs())
     else:
-        timer = PathTimer(FrameAssembler(settings, "image"), estimator)
-        timer.run(simulated_messages(frames=80))
+        timer = PathTimer(FrameAssembler(settings, "image"), settings)
+        timer.run(simulated_messages(80))
     if len(timer.frames) <= WARM_UP_FRAMES:
         raise VmdeError("There are too few usable frames to time. `vmde check` says why.")
 
-    print(f"{len(timer.frames)} frames on {estimator.device}, {settings.threads} threads")
-    print(f"{'':24}{'median':>10}{'99th':>10}")
-    for stage, (median, worst) in timer.percentiles().items():
-        print(f"{stage:24}{median:7.1f} ms{worst:7.1f} ms")
+    print(timer.table())
     busy = sum(sum(frame.values()) for frame in timer.frames)
     seconds = (max(timer.stamps) - min(timer.stamps)) / NANOSECONDS
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000

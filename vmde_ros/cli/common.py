@@ -9,11 +9,11 @@ from tqdm import tqdm
 from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.topics import TopicChoice
 from vmde_ros.frame import Frame
-from vmde_ros.model.device import limit_threads
+from vmde_ros.model.device import keep_freed_memory, limit_threads
 from vmde_ros.settings import Settings, parse_overrides
 
 
-def add_input_arguments(parser: ArgumentParser, with_model: bool = True) -> None:
+def add_setting_arguments(parser: ArgumentParser, with_model: bool = True) -> None:
     if with_model:
         parser.add_argument("--model", help="model file from `vmde train`")
     parser.add_argument(
@@ -24,6 +24,10 @@ def add_input_arguments(parser: ArgumentParser, with_model: bool = True) -> None
         default=[],
         help="set one of the node's parameters",
     )
+
+
+def add_input_arguments(parser: ArgumentParser, with_model: bool = True) -> None:
+    add_setting_arguments(parser, with_model)
     for role in ("image", "camera-info", "odom"):
         parser.add_argument(f"--{role}", metavar="TOPIC", help="needed if the bag has several")
 
@@ -39,6 +43,7 @@ def apply_settings(arguments: Namespace) -> Settings:
         values["model"] = arguments.model
     settings = Settings().updated(values)
     limit_threads(settings.threads)
+    keep_freed_memory()
     return settings
 
 

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from vmde_ros.cli import bench, check, convert, demo, replay, train
+from vmde_ros.cli import bench, check, convert, demo, export, replay, train
 from vmde_ros.cli import eval as evaluate
 from vmde_ros.errors import VmdeError
 
@@ -15,6 +15,7 @@ _COMMANDS = {
     "replay": replay,
     "eval": evaluate,
     "bench": bench,
+    "export": export,
     "convert": convert,
 }
 

@@ -1,62 +1,79 @@
 """One frame in, one calibrated estimate out."""
 
-from pathlib import Path
+from collections.abc import Callable
 
+import numpy as np
 import torch
 
-from vmde_ros.errors import VmdeError
-from vmde_ros.estimation.belief import UNKNOWN, Belief, cautious, enlarged
-from vmde_ros.estimation.fusion import fuse_scaled, with_shared_doubt
-from vmde_ros.estimation.motion import MotionSource
-from vmde_ros.estimation.reliability import within_tolerance
-from vmde_ros.estimation.single_image import SingleImageSource
-from vmde_ros.frame import DepthEstimate, Frame
+from vmde_ros.arrays import floats
+from vmde_ros.estimation.motion_plan import MotionPlanner
+from vmde_ros.estimation.networks import Networks
+from vmde_ros.estimation.per_pixel import Demands, Job, PerPixelStep, Result
+from vmde_ros.estimation.single_image import Shown
+from vmde_ros.frame import DepthEstimate, Frame, Lap, no_lap
+from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.points import packed_colours
 from vmde_ros.model.device import choose_device
+from vmde_ros.runtime.gpu_runner import GpuRunner
 from vmde_ros.settings import Settings
 
 
 class Estimator:
-    def __init__(self, settings: Settings) -> None:
+    """Sparse work on the CPU makes a job, which one per-pixel step on the device then does."""
+
+    def __init__(self, settings: Settings, lap: Lap = no_lap) -> None:
         self.settings = settings  # may be replaced by one that differs in its live settings
-        self.device = device = choose_device(settings.device)
-        if not (settings.model or settings.use_parallax):
-            raise VmdeError("use_parallax is false and no model is set, which leaves no source.")
-        model = Path(settings.model).expanduser()
-        self._single_image = SingleImageSource(model, device) if settings.model else None
-        self._motion = MotionSource(device) if settings.use_parallax else None
+        self.device = choose_device(settings.device)
+        self._on_gpu = self.device.type == "cuda"
+        self._networks = Networks.load(settings, self.device)
+        self._lap = lap
+        self._camera: Pinhole | None = None
+
+    @property
+    def runs_on(self) -> str:
+        return f"{self.device} ({self._networks.runtime})"
 
     @torch.inference_mode()
     def estimate(self, frame: Frame) -> DepthEstimate:
-        size = frame.image.shape[:2]
-        moved = self._motion.estimate(frame) if self._motion else None
-        warning = self._motion.warning if self._motion else ""
-        sources = moved.sources if moved else ()
-        if self._single_image:
-            belief, learned_doubt = self._single_image.estimate(frame)
-            sources = (*sources, "single_image")
-            if moved:
-                belief = fuse_scaled(
-                    enlarged(cautious(moved.belief), size), moved.scale_doubt, belief, learned_doubt
-                )
-        elif moved:
-            belief = enlarged(with_shared_doubt(cautious(moved.belief), moved.scale_doubt), size)
-        else:
-            nothing = torch.full((1, 1, *size), UNKNOWN, device=self.device)
-            belief = Belief(torch.zeros_like(nothing), nothing)
-        return self._published(frame, belief, sources, warning)
+        if frame.camera != self._camera:
+            self._networks.require_fit(frame.camera)
+            self._camera, self._planner = frame.camera, MotionPlanner()
+            self._step = self._step_for(frame.camera)
+        job = self._job(frame)
+        self._lap("preparation")
+        result = self._step(job)
+        depth, stddev, reliability = result.maps.numpy()
+        mask, points, stride = result.mask.numpy(), None, job.points_stride
+        if result.points is not None:
+            points = result.points.numpy()[: np.count_nonzero(mask[::stride, ::stride])]
+        sources = (job.motion.sources if job.motion else ()) + ("single_image",) * bool(job.shown)
+        warning = ""
+        if self.settings.use_parallax:
+            warning = self._planner.warning(float(result.scale_doubt))
+        self._lap("all work on the GPU" if self._on_gpu else "fusion and mask")
+        return DepthEstimate(frame, depth, stddev, reliability, mask, sources, warning, points)
 
-    def _published(
-        self, frame: Frame, belief: Belief, sources: tuple[str, ...], warning: str
-    ) -> DepthEstimate:
-        settings = self.settings
-        known = (belief.stddev < UNKNOWN / 2) & belief.log_depth.isfinite()
-        if frame.ignored is not None:
-            known &= ~torch.from_numpy(frame.ignored).to(self.device)
-        log_depth, relative = with_shared_doubt(belief, settings.odometry_scale_error)
-        depth = torch.where(known, log_depth.exp(), torch.nan)
-        chance = torch.where(known, within_tolerance(relative, settings.tolerance), 0)
-        maps = torch.cat([depth, depth * relative, chance], dim=1)[0].cpu().numpy()
-        metres, stddev, reliability = maps
-        mask = reliability >= settings.confidence
-        mask &= (metres >= settings.min_range) & (metres <= settings.max_range)
-        return DepthEstimate(frame, metres, stddev, reliability, mask, sources, warning)
+    def _job(self, frame: Frame) -> Job:
+        settings, trained, plan = self.settings, self._networks.trained_camera, None
+        shown = Shown.planned(frame, trained) if trained else None
+        if settings.use_parallax:
+            self._planner.follow(frame)
+            self._lap("tracking and adjustment")
+            plan = self._planner.plan()
+        return Job(
+            plan,
+            shown,
+            Demands(*(floats(getattr(settings, name)) for name in Demands._fields)),
+            None if frame.ignored is None else torch.from_numpy(frame.ignored),
+            # On the CPU, the cloud waits until someone wants it.
+            packed_colours(frame.image) if self._on_gpu else None,
+            settings.points_stride,
+        )
+
+    def _step_for(self, camera: Pinhole) -> Callable[[Job], Result]:
+        if not self._on_gpu:
+            return PerPixelStep(self._networks, camera, self.device, self._lap)
+        # ONNX Runtime launches its own kernels, which a graph of PyTorch's cannot hold.
+        graphs = self.settings.cuda_graphs and not self.settings.onnx
+        step = PerPixelStep(self._networks, camera, self.device, no_lap)
+        return GpuRunner(step, self.device, graphs)

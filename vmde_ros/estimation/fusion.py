@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from vmde_ros.arrays import nanmedian
 from vmde_ros.estimation.belief import UNKNOWN, Belief
 
 _EXPECTED_DISAGREEMENT = 0.5  # share of the summed variances, since the errors are partly shared
@@ -26,12 +27,14 @@ def better_of(first: Belief, second: Belief) -> Belief:
     return Belief(*(torch.where(takes_first, a, b) for a, b in zip(first, second, strict=True)))
 
 
-def with_shared_doubt(belief: Belief, doubt: Tensor | float) -> Belief:
-    return Belief(belief.log_depth, torch.sqrt(belief.stddev**2 + doubt**2))
+def with_shared_doubt(belief: Belief, doubt: Tensor) -> Belief:
+    return Belief(
+        belief.log_depth, torch.addcmul(doubt * doubt, belief.stddev, belief.stddev).sqrt_()
+    )
 
 
 def fuse_scaled(
-    motion: Belief, motion_doubt: float, learned: Belief, learned_doubt: Tensor
+    motion: Belief, motion_doubt: Tensor, learned: Belief, learned_doubt: Tensor
 ) -> Belief:
     """Like `fuse`, for a `motion` whose shape is better known than its scale.
 
@@ -41,13 +44,13 @@ def fuse_scaled(
     sparse = (..., slice(None, None, 4), slice(None, None, 4))
     ratios = (learned.log_depth - motion.log_depth)[sparse]
     variance = (learned.stddev**2 + motion.stddev**2)[sparse]
-    ratios = torch.where(variance <= variance.median().clamp(max=UNKNOWN), ratios, torch.nan)
-    ratio = ratios.nanmedian()
+    ratios = torch.where(variance <= nanmedian(variance).clamp(max=UNKNOWN), ratios, torch.nan)
+    ratio = nanmedian(ratios)
     # A network that gets the shape wrong where parallax is surest does not know this place.
-    misfit = ((ratios - ratio).abs().nanmedian().nan_to_num() / _FAMILIAR_MISFIT).clamp(min=1) ** 2
+    misfit = (nanmedian((ratios - ratio).abs()).nan_to_num() / _FAMILIAR_MISFIT).clamp(min=1) ** 2
     learned = Belief(learned.log_depth, (learned.stddev * misfit).clamp(max=UNKNOWN))
     learned_doubt = learned_doubt * misfit
-    own = Belief(torch.zeros_like(ratio), torch.full_like(ratio, motion_doubt))
+    own = Belief(torch.zeros_like(ratio), motion_doubt)
     scale = fuse(
         own, Belief(ratio.nan_to_num(), torch.where(ratio.isnan(), UNKNOWN, learned_doubt))
     )

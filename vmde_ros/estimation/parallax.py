@@ -1,13 +1,17 @@
 """Earlier frames, matched along the refined odometry, as a source."""
 
 import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
+from vmde_ros.arrays import floats
 from vmde_ros.estimation.belief import Belief
-from vmde_ros.estimation.evidence import Sweep, gather_evidence
-from vmde_ros.model.device import mixed_precision
-from vmde_ros.model.parallax import BUNDLED, ParallaxNetwork
+from vmde_ros.estimation.evidence import ClueCollector, Clues
+from vmde_ros.estimation.sweep import Sweep
+from vmde_ros.model.parallax import Evidence
 from vmde_ros.odometry.window import KeyframeWindow
 
 # Fusion takes no credit for averaging over frames, which narrows a confident σ.
@@ -17,22 +21,35 @@ NARROW_FACTOR, WIDE_FACTOR, _WIDE_FROM = 0.72, 1.15, 0.3
 USUAL_OFFSET = 0.06
 _MIN_STDDEV, _MAX_STDDEV = 0.029, 3.0
 
+# From a network's inputs to its outputs, in PyTorch or in ONNX Runtime.
+Network = Callable[..., Sequence[Tensor]]
 
-class ParallaxSource:
-    def __init__(self, device: torch.device) -> None:
-        self._network = ParallaxNetwork.load(BUNDLED, device)
-        self._device = device
 
-    def estimate(self, window: KeyframeWindow, sweep: Sweep) -> Belief:
-        """At half the working resolution, and leaving out the doubt about the odometry's scale."""
-        evidence = gather_evidence(window, sweep, self._device)
-        with mixed_precision(self._device):
-            prediction = self._network(*evidence)
-        unusual = max(sweep.offset_doubt**2 - USUAL_OFFSET**2, 0) * torch.exp(
-            2 * prediction.log_depth
+class Measurement(NamedTuple):
+    """What is to be measured in one frame."""
+
+    clues: Clues
+    log_metres: Tensor  # of the planes' unit
+    unusual_offset: Tensor  # variance of inverse depth that the network does not expect
+    scale_doubt: Tensor
+
+    @classmethod
+    def planned(
+        cls, window: KeyframeWindow, sweep: Sweep, collector: ClueCollector
+    ) -> "Measurement":
+        return cls(
+            collector.collect(window, sweep),
+            floats(window.drag.correction - math.log(sweep.unit)),
+            floats(max(sweep.offset_doubt**2 - USUAL_OFFSET**2, 0)),
+            floats(window.scale_doubt(sweep.views[-1], -1)),
         )
-        wideness = (prediction.stddev / _WIDE_FROM).clamp(max=1)
-        factor = NARROW_FACTOR + (WIDE_FACTOR - NARROW_FACTOR) * wideness
-        stddev = torch.sqrt((factor * prediction.stddev) ** 2 + unusual)
-        log_depth = prediction.log_depth - math.log(sweep.unit) + window.drag.correction
-        return Belief(log_depth, stddev.clamp(_MIN_STDDEV, _MAX_STDDEV))
+
+
+def measured(network: Network, evidence: Evidence, measurement: Measurement) -> Belief:
+    """At half the working resolution, and leaving out the doubt about the odometry's scale."""
+    log_depth, stddev = network(*evidence)[:2]
+    unusual = measurement.unusual_offset * torch.exp(2 * log_depth)
+    wideness = (stddev / _WIDE_FROM).clamp_(max=1)
+    stddev = stddev * (NARROW_FACTOR + (WIDE_FACTOR - NARROW_FACTOR) * wideness)
+    stddev = torch.addcmul(unusual, stddev, stddev).sqrt_().clamp_(_MIN_STDDEV, _MAX_STDDEV)
+    return Belief(log_depth + measurement.log_metres, stddev)

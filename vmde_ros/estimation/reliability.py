@@ -4,8 +4,6 @@ The error of log depth follows Student's t with four degrees of freedom. Depth e
 heavy tails, and this one still holds 95 % within 1.96 standard deviations, as a Gaussian does.
 """
 
-import math
-
 import torch
 from torch import Tensor
 
@@ -13,11 +11,11 @@ from torch import Tensor
 _GROSS_FAILURES = 0.006
 
 
-def within_tolerance(log_stddev: Tensor, tolerance: float) -> Tensor:
+def within_tolerance(log_stddev: Tensor, tolerance: Tensor | float) -> Tensor:
     """The probability that |d - d*| <= tolerance d*."""
-    above, below = math.log1p(tolerance), -math.log1p(-tolerance)
-    mass = _mass_up_to(above, log_stddev) + _mass_up_to(below, log_stddev)
-    return mass - _GROSS_FAILURES * (10 * mass - 9).clamp(min=0)
+    share, variance = torch.as_tensor(tolerance), log_stddev * log_stddev
+    mass = _mass_up_to(share.log1p(), variance).add_(_mass_up_to(-(-share).log1p(), variance))
+    return mass.sub_((mass - 0.9).clamp_(min=0), alpha=10 * _GROSS_FAILURES)
 
 
 def negative_log_likelihood(log_error: Tensor, variance: Tensor) -> Tensor:
@@ -25,7 +23,7 @@ def negative_log_likelihood(log_error: Tensor, variance: Tensor) -> Tensor:
     return 0.5 * variance.log() + 2.5 * torch.log1p(log_error**2 / (2 * variance))
 
 
-def _mass_up_to(error: float, stddev: Tensor) -> Tensor:
-    """The probability of lying between 0 and `error`."""
-    u = error * torch.rsqrt(error**2 + 2 * stddev**2)
-    return u * (0.75 - 0.25 * u * u)
+def _mass_up_to(error: Tensor, variance: Tensor) -> Tensor:
+    """The probability of lying between 0 and `error`: u (3 - u²) / 4."""
+    u = (variance * (2 / error**2)).add_(1).rsqrt_()
+    return (u * u).mul_(-0.25).add_(0.75).mul_(u)

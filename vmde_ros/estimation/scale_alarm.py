@@ -1,9 +1,10 @@
 """Notices when the whole scene seems to change size, which only faulty odometry can make it do."""
 
-import math
-
+import numpy as np
 import torch
+from torch import Tensor
 
+from vmde_ros.arrays import floats, nanmedian
 from vmde_ros.estimation.belief import Belief
 
 _SURE = 0.12  # σ of log depth
@@ -13,21 +14,24 @@ _THRESHOLD = 0.1  # of log depth; sound odometry stays below it
 _ADDING_UP, _FADING = 0.06, 0.2
 
 
-def scale_change(measured: Belief, remembered: Belief) -> float:
-    """The median of their difference in log depth, where both are sure."""
-    sure = torch.maximum(measured.stddev, remembered.stddev)[..., ::2, ::2] < _SURE
-    difference = (measured.log_depth - remembered.log_depth)[..., ::2, ::2]
-    median = torch.where(sure, difference, torch.nan).nanmedian()
-    return float(torch.where(sure.float().mean() > _MIN_SURE_SHARE, median, 0))
+def fading_after(travel: float) -> Tensor:
+    """(2,): what is left of the recent change, and of the alarm."""
+    return floats(np.exp([-travel / _ADDING_UP, -travel / _FADING]))
 
 
 class ScaleAlarm:
-    def __init__(self) -> None:
-        self.doubt = 0.0
-        self._recent_change = 0.0
+    def __init__(self, device: torch.device) -> None:
+        self._recent_change, self.doubt = self._state = torch.zeros(2, device=device)
 
-    def follow(self, change: float, travel: float) -> None:
-        self._recent_change = self._recent_change * math.exp(-travel / _ADDING_UP) + change
-        self.doubt *= math.exp(-travel / _FADING)
-        if abs(self._recent_change) > _THRESHOLD:
-            self.doubt = max(self.doubt, min(abs(self._recent_change), 0.3))
+    def follow(self, measured: Belief, remembered: Belief, fading: Tensor) -> None:
+        self._state.mul_(fading)
+        change = self._recent_change.add_(_scale_change(measured, remembered)).abs()
+        self.doubt.clamp_(min=change.clamp(max=0.3) * (change > _THRESHOLD))
+
+
+def _scale_change(measured: Belief, remembered: Belief) -> Tensor:
+    """The median of their difference in log depth, where both are sure."""
+    sure = torch.maximum(measured.stddev, remembered.stddev)[..., ::2, ::2] < _SURE
+    difference = (measured.log_depth - remembered.log_depth)[..., ::2, ::2]
+    median = nanmedian(torch.where(sure, difference, torch.nan))
+    return torch.where(sure.sum() > _MIN_SURE_SHARE * sure.numel(), median, 0)

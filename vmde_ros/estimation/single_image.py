@@ -1,37 +1,37 @@
 """The trained network as a source, adapted to the camera at hand."""
 
 import math
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from vmde_ros.arrays import floats
 from vmde_ros.errors import VmdeError
 from vmde_ros.estimation.belief import UNKNOWN, Belief
+from vmde_ros.estimation.parallax import Network
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.lens import resize
 from vmde_ros.geometry.warp import resample
-from vmde_ros.model.single_image import to_tensor
-from vmde_ros.model.trained import TrainedModel
 
 MAX_ZOOM = 1.35  # training crops its pictures about this far
 _ADAPTATION_DOUBT = 0.7
 _SAME_CAMERA = 0.03  # so that a recalibration loses no border
 
 
-class SingleImageSource:
-    def __init__(self, path: Path, device: torch.device) -> None:
-        self._model = TrainedModel.load(path, device)
-        self._device = device
+class Shown(NamedTuple):
+    """Another lens is shown to the network as one of the crops that it was trained on."""
 
-    def estimate(self, frame: Frame) -> tuple[Belief, Tensor]:
-        """Another lens is shown to the network as one of the crops that it was trained on.
+    picture: Tensor  # (h, w, 3) uint8, at the network's resolution
+    intrinsics: Tensor  # its fx, fy, cx, cy
+    box: tuple[int, int, int, int]  # top, left, height and width in the frame
+    adaptation_variance: float
 
-        Beside the belief comes the part of its σ that the whole picture shares.
-        """
-        camera, trained = frame.camera, self._model.camera
+    @classmethod
+    def planned(cls, frame: Frame, trained: Pinhole) -> "Shown":
+        camera = frame.camera
         rows, columns, zoom = _shown_part(camera, trained)
         if zoom > MAX_ZOOM:
             raise VmdeError(
@@ -41,17 +41,26 @@ class SingleImageSource:
         height, width = rows.stop - rows.start, columns.stop - columns.start
         cx, cy = camera.cx - columns.start, camera.cy - rows.start
         shown = Pinhole(width, height, camera.fx, camera.fy, cx, cy).resized(*trained.size)
-        picture = to_tensor(resize(frame.image[rows, columns], shown.size)[None], self._device)
-        log_depth, stddev, shared = self._model.predict(picture, shown)
-        # Calibration was done with the whole view, and a briefly trained network makes up for
-        # only part of another focal length.
-        adaptation = _ADAPTATION_DOUBT * math.log(zoom)
-        stddev, shared = (torch.sqrt(each**2 + adaptation**2) for each in (stddev, shared))
+        return cls(
+            torch.from_numpy(resize(frame.image[rows, columns], shown.size)),
+            floats(shown.intrinsics),
+            (rows.start, columns.start, height, width),
+            # Calibration was done with the whole view, and a briefly trained network makes up
+            # for only part of another focal length.
+            (_ADAPTATION_DOUBT * math.log(zoom)) ** 2,
+        )
 
-        maps = stddev.new_zeros(1, 2, camera.height, camera.width)
-        maps[:, 1] = UNKNOWN
-        maps[..., rows, columns] = resample(torch.cat([log_depth, stddev], dim=1), (height, width))
-        return Belief(maps[:, :1], maps[:, 1:]), shared
+
+def learned(network: Network, shown: Shown, size: tuple[int, int]) -> tuple[Belief, Tensor]:
+    """The belief at `size` = (H, W), and the part of its σ that the whole picture shares."""
+    log_depth, *doubts = network(shown.picture[None].permute(0, 3, 1, 2) / 255, shown.intrinsics)
+    stddev, shared = (torch.sqrt(each**2 + shown.adaptation_variance) for each in doubts)
+    top, left, height, width = shown.box
+    maps = stddev.new_zeros(1, 2, *size)
+    maps[:, 1].fill_(UNKNOWN)
+    inside = maps[..., top : top + height, left : left + width]
+    inside.copy_(resample(torch.cat([log_depth, stddev], dim=1), (height, width)))
+    return Belief(maps[:, :1], maps[:, 1:]), shared[0]
 
 
 def _shown_part(camera: Pinhole, trained: Pinhole) -> tuple[slice, slice, float]:

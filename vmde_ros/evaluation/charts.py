@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from vmde_ros.evaluation.record import RANGE_EDGES, RELIABILITY_EDGES, RunRecord
 from vmde_ros.frame import DepthEstimate
-from vmde_ros.messages.cloud import reliable_gaussians
+from vmde_ros.messages.cloud import reliable_points
 
 _MIN_PIXELS = 200  # a bin with fewer is left out
 
@@ -58,8 +58,8 @@ def curves(runs: list[RunRecord]) -> bytes:
 
 def cloud_views(estimate: DepthEstimate) -> bytes:
     """A PNG of the published cloud from above and from the side."""
-    pixels, points, _ = reliable_gaussians(estimate, stride=1)
-    colours = estimate.frame.image[pixels] / 255
+    points = reliable_points(estimate, stride=1)
+    colours = estimate.frame.image[estimate.mask] / 255
     figure = Figure(figsize=(13, 4.5), layout="constrained")
     above, side = figure.subplots(1, 2)
     for axes, x, y in ((above, points[:, 0], points[:, 2]), (side, points[:, 2], -points[:, 1])):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vmde_ros.estimation.evidence import plan_sweep
-from vmde_ros.estimation.motion import CONTRADICTION, LOST, POOR_SCALE
+from vmde_ros.estimation.motion_plan import CONTRADICTION, LOST, POOR_SCALE
+from vmde_ros.estimation.sweep import plan_sweep
 from vmde_ros.frame import Frame
 from vmde_ros.odometry.window import KeyframeWindow
 

@@ -2,8 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
@@ -12,72 +11,93 @@ from vmde_ros.bags.writer import BUILDER
 from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.frame import Frame
 from vmde_ros.messages.assembler import FrameAssembler, Input
+from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.header import Message
 from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import mount_message, robot_messages
 from vmde_ros.simulation.tour import CAMERA, room_tour
 
-WARM_UP_FRAMES = 3
+WARM_UP_FRAMES = 5
+END_TO_END, ALL_WORK = "end to end", "all work"
+_INPUT, _AFTERWARDS = "pairing and decoding", "time offset, afterwards"
 
 
-def simulated_messages(
-    frames: int, size: tuple[int, int] = (640, 480)
-) -> list[tuple[Input, Message]]:
-    """The demo's drive with a JPEG camera, rendered beforehand."""
-    episode = room_tour(frames, camera=CAMERA.resized(*size))
-    messages = [(Input.STATIC_TRANSFORMS, mount_message(BUILDER, episode))]
+def simulated_frames(count: int, builder: MessageBuilder) -> list[dict[Input, Message]]:
+    """The demo's drive with a 640x480 JPEG camera."""
+    episode, frames = room_tour(count, camera=CAMERA.resized(640, 480)), []
     for shot in episode.shots():
-        sent = robot_messages(BUILDER, episode, shot)
-        jpeg = cv2.imencode(".jpg", shot.frame.image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])[
-            1
-        ].ravel()
-        image = BUILDER.compressed_image(sent["/image"].header, "jpeg", jpeg)
-        messages += [
-            (Input.ODOMETRY, sent["/odom"]),
-            (Input.CAMERA_INFO, sent["/camera_info"]),
-            (Input.IMAGE, image),
-        ]
-    return messages
+        sent = robot_messages(builder, episode, shot)
+        _, jpeg = cv2.imencode(".jpg", shot.frame.image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])
+        frames.append(
+            {
+                Input.ODOMETRY: sent["/odom"],
+                Input.CAMERA_INFO: sent["/camera_info"],
+                Input.IMAGE: builder.compressed_image(sent["/image"].header, "jpeg", jpeg.ravel()),
+            }
+        )
+    return frames
+
+
+def simulated_messages(count: int) -> list[tuple[Input, Message]]:
+    """Those frames, after the camera's mount."""
+    mount = Input.STATIC_TRANSFORMS, mount_message(BUILDER, room_tour(count))
+    return [mount, *(each for frame in simulated_frames(count, BUILDER) for each in frame.items())]
 
 
 class PathTimer:
-    def __init__(self, assembler: FrameAssembler, estimator: Estimator) -> None:
-        self._assembler, self._estimator = assembler, estimator
+    def __init__(self, assembler: FrameAssembler, settings: Settings) -> None:
+        self._assembler, self.estimator = assembler, Estimator(settings, self._lap)
         self._spent: dict[str, float] = defaultdict(float)
         self.frames: list[dict[str, float]] = []  # seconds by stage
         self.stamps: list[int] = []
 
     def run(self, messages: Iterable[tuple[Input, Message]]) -> None:
         for kind, message in messages:
-            with self._stage("pairing and decoding"):
-                self._assembler.add(kind, message)
-                frames = [each for each in self._assembler.take() if isinstance(each, Frame)]
-            for frame in frames:
-                self._process(frame)
+            self._lap_start = time.perf_counter()
+            self._assembler.add(kind, message)
+            last_stage = _INPUT
+            for each in self._assembler.take():
+                self._lap(_INPUT)
+                if isinstance(each, Frame):
+                    self._process(each)
+                    last_stage = _AFTERWARDS
+            self._lap(last_stage)
 
     def percentiles(self) -> dict[str, np.ndarray]:
-        """Median and 99th percentile in milliseconds, by stage and then end to end."""
-        timed = [
-            {**each, "end to end": sum(each.values())} for each in self.frames[WARM_UP_FRAMES:]
-        ]
+        """Median and 99th percentile in milliseconds, by stage and in sum."""
+        timed = [_with_sums(dict(each)) for each in self.frames[WARM_UP_FRAMES:]]
         return {
-            stage: 1000 * np.percentile([each[stage] for each in timed], (50, 99))
-            for stage in timed[0]
+            stage: 1000 * np.percentile([each.get(stage, 0) for each in timed], (50, 99))
+            for stage in max(timed, key=len)
         }
 
+    def table(self) -> str:
+        rows = [
+            f"{len(self.frames)} frames on {self.estimator.runs_on}",
+            f"{'':24}{'median':>10}{'99th':>10}",
+        ]
+        for stage, (median, worst) in self.percentiles().items():
+            rows.append(f"{stage:24}{median:7.1f} ms{worst:7.1f} ms")
+        return "\n".join(rows)
+
     def _process(self, frame: Frame) -> None:
-        with self._stage("estimation"):
-            estimate = self._estimator.estimate(frame)
-        with self._stage("messages for machines"):
-            for output in OUTPUTS.values():
-                if not output.for_people:
-                    output.build(BUILDER, estimate, self._estimator.settings)
+        estimate = self.estimator.estimate(frame)
+        for output in OUTPUTS.values():
+            if not output.for_people:
+                output.build(BUILDER, estimate, self.estimator.settings)
+        self._lap("messages for machines")
         self.frames.append(dict(self._spent))
         self.stamps.append(frame.stamp)
         self._spent.clear()
 
-    @contextmanager
-    def _stage(self, name: str) -> Iterator[None]:
-        started = time.perf_counter()
-        yield
-        self._spent[name] += time.perf_counter() - started
+    def _lap(self, stage: str) -> None:
+        now = time.perf_counter()
+        self._spent[stage] += now - self._lap_start
+        self._lap_start = now
+
+
+def _with_sums(stages: dict[str, float]) -> dict[str, float]:
+    afterwards = stages.pop(_AFTERWARDS, 0.0)
+    latency = sum(stages.values())
+    return {**stages, END_TO_END: latency, _AFTERWARDS: afterwards, ALL_WORK: latency + afterwards}

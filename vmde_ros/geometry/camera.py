@@ -28,8 +28,24 @@ class Pinhole:
         return self.width, self.height
 
     @property
+    def intrinsics(self) -> np.ndarray:
+        return np.array([self.fx, self.fy, self.cx, self.cy])
+
+    @property
     def matrix(self) -> np.ndarray:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1.0]])
+
+    @property
+    def grid_matrix(self) -> np.ndarray:
+        """From a ray to grid coordinates, which span -1 to 1 over the picture at any size."""
+        width, height = self.size
+        return np.array(
+            [
+                [2 * self.fx / width, 0, (2 * self.cx + 1) / width - 1],
+                [0, 2 * self.fy / height, (2 * self.cy + 1) / height - 1],
+                [0, 0, 1],
+            ]
+        )
 
     def resized(self, width: int, height: int) -> "Pinhole":
         sx, sy = width / self.width, height / self.height

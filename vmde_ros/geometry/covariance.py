@@ -5,15 +5,15 @@ from torch import Tensor
 
 
 def point_covariance(
-    rays: Tensor, depth: Tensor, stddev: Tensor, ray_stddev: tuple[float, float]
-) -> Tensor:
-    """Σ = σ² r rᵀ + d² diag(σu²/fx², σv²/fy², 0), in square metres, as (..., 3, 3).
-
-    `rays` is (..., 3), `depth` and `stddev` are (...), `ray_stddev` is (σu/fx, σv/fy).
-    """
-    along = rays * stddev[..., None]
-    across = depth[..., None] * rays.new_tensor([*ray_stddev, 0.0])
-    return along[..., :, None] * along[..., None, :] + torch.diag_embed(across**2)
+    x: Tensor, y: Tensor, depth: Tensor, stddev: Tensor, ray_stddev: tuple[float, float]
+) -> tuple[Tensor, ...]:
+    """Σ = σ² r rᵀ + d² diag(σu²/fx², σv²/fy², 0) for the ray r = (x, y, 1), in square metres,
+    as its entries xx, xy, xz, yy, yz and zz. `ray_stddev` is (σu/fx, σv/fy)."""
+    zz, squared_depth = stddev * stddev, depth * depth
+    xz, yz = zz * x, zz * y
+    xx = (xz * x).add_(squared_depth, alpha=ray_stddev[0] ** 2)
+    yy = (yz * y).add_(squared_depth, alpha=ray_stddev[1] ** 2)
+    return xx, xz * y, xz, yy, yz, zz
 
 
 def log_determinant(depth: Tensor, stddev: Tensor, ray_stddev: tuple[float, float]) -> Tensor:

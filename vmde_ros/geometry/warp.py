@@ -1,10 +1,30 @@
 """Looking pixels up in another view."""
 
+import functools
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from vmde_ros.geometry.camera import Pinhole
+
+
+# Never evicted: CUDA graphs hold on to its address.
+@functools.cache
+def pixel_grid(width: int, height: int, device: torch.device) -> Tensor:
+    """(3, H, W): each pixel's homogeneous grid coordinates."""
+    return Pinhole(width, height, width / 2, height / 2, (width - 1) / 2, (height - 1) / 2).rays(
+        device
+    )
+
+
+def grid_projection(other_from_view: np.ndarray, camera: Pinhole) -> np.ndarray:
+    """(..., 3, 4): takes a pixel's grid coordinates and inverse depth, (u, v, 1, ρ), to its
+    homogeneous grid coordinates in the other view."""
+    projection = camera.grid_matrix @ other_from_view[..., :3, :]
+    projection[..., :3] = projection[..., :3] @ np.linalg.inv(camera.grid_matrix)
+    return projection
 
 
 def move_points(other_from_view: Tensor, points: Tensor) -> Tensor:

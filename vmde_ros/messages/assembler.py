@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from enum import Enum
+from functools import partial
 
 import numpy as np
 
@@ -81,6 +82,9 @@ class FrameAssembler:
             self._waiting.popleft()
             self.waiting_for = "Waiting for images."
             yield result
+            # Only later frames gain from this, so this one's outputs do not wait for it.
+            if self._offsets and isinstance(result, Frame):
+                self._offsets.observe(result, partial(self._poses, result.frame_id))
         while self._skipped:
             yield self._skipped.popleft()
 
@@ -149,8 +153,6 @@ class FrameAssembler:
         )
         if not repeated:
             self._previous = frame
-        if self._offsets:
-            self._offsets.observe(frame, lambda stamps: self._poses(frame.frame_id, stamps))
         return frame
 
     def _poses(self, frame_id: str, stamps: np.ndarray) -> np.ndarray:

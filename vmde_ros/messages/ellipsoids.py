@@ -7,7 +7,7 @@ import numpy as np
 from vmde_ros.frame import DepthEstimate
 from vmde_ros.geometry.pose import rigid
 from vmde_ros.messages.builder import MessageBuilder
-from vmde_ros.messages.cloud import reliable_gaussians
+from vmde_ros.messages.cloud import gaussians, reliable_points
 from vmde_ros.messages.header import Message
 
 GRID_POINTS = 100
@@ -17,7 +17,7 @@ _SPHERE, _ADD, _DELETE_ALL = 2, 0, 3
 def ellipsoids_message(builder: MessageBuilder, estimate: DepthEstimate) -> Message:
     """Each ellipsoid reaches two standard deviations from its point."""
     stride = math.ceil(math.sqrt(estimate.mask.size / GRID_POINTS))
-    _, means, covariances = reliable_gaussians(estimate, stride)
+    means, covariances = gaussians(reliable_points(estimate, stride))
     variances, axes = np.linalg.eigh(covariances.astype(float))
     axes *= np.linalg.det(axes)[:, None, None]  # a reflection has no quaternion
     diameters = 4 * np.sqrt(np.maximum(variances, 1e-12))

@@ -1,7 +1,9 @@
 """Where the networks run."""
 
+import ctypes
 import logging
 import os
+import platform
 import re
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from vmde_ros.errors import VmdeError
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _NVIDIA_DEVICES = (Path("/dev/nvidiactl"), Path("/dev/nvhost-ctrl-gpu"), Path("/dev/nvmap"))
 
 
@@ -36,14 +39,29 @@ def limit_threads(count: int) -> None:
     """For PyTorch. The other libraries get one, because their idle threads spin against it."""
     threadpool_limits(1, user_api="blas")
     cv2.setNumThreads(1)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else count
-    torch.set_num_threads(min(count, cores))
+    torch.set_num_threads(usable_threads(count))
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
+def usable_threads(count: int) -> int:
+    return min(count, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else count
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back at once, and the page faults then cost a fifth of a frame."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in ((_M_MMAP_THRESHOLD, 2**25), (_M_TRIM_THRESHOLD, 2**27)):
+            ctypes.CDLL(None).mallopt(option, size)
+
+
+def inference_type(device: torch.device) -> torch.dtype:
     """bfloat16, where the hardware has it. Emulated, it is slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
         native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=native)
+    return torch.bfloat16 if native else torch.float32
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    halved = inference_type(device) == torch.bfloat16
+    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=halved)

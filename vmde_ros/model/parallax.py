@@ -31,7 +31,7 @@ class Evidence(NamedTuple):
 class ParallaxPrediction(NamedTuple):
     log_depth: Tensor  # (B, 1, H / 2, W / 2), in the planes' unit
     stddev: Tensor  # (B, 1, H / 2, W / 2), of log depth
-    plane_scores: Tensor  # (B, PLANES, H / 4, W / 4), log probabilities
+    plane_scores: Tensor  # (B, PLANES, H / 4, W / 4), logits
 
 
 class ParallaxNetwork(nn.Module):
@@ -56,43 +56,47 @@ class ParallaxNetwork(nn.Module):
         )
 
     def forward(self, picture: Tensor, costs: Tensor, hints: Tensor) -> ParallaxPrediction:
+        dtype = self.mix.weight.dtype
         brightness = picture.mean(dim=(1, 2, 3), keepdim=True)
-        seen = self.look((picture - brightness) / (brightness + 0.1)).relu_()
-        centred = (costs * 4 - 1).to(seen.dtype)
-        x = self.mix(torch.cat([centred, hints.to(seen.dtype), seen], dim=1)).relu_()
+        seen = self.look(((picture - brightness) / (brightness + 0.1)).to(dtype)).relu_()
+        centred = costs.to(seen.dtype).mul(4).sub_(1)
+        x = torch.cat([centred, hints.to(seen.dtype), seen], dim=1)
+        x = self.mix(x.contiguous(memory_format=torch.channels_last)).relu_()
         skips = [self.gather(x).add_(x).relu_()]
         for down in self.downs:
             skips.append(down(skips[-1]))
         x = skips.pop()
         for narrow, up in zip(self.narrows, self.ups, strict=True):
             skip = skips.pop()
-            x = up(skip + functional.interpolate(narrow(x), size=skip.shape[2:]))
+            x = up(functional.interpolate(narrow(x), size=skip.shape[2:]).add_(skip))
 
         # The costs also reach the scores directly, so that the layers need not carry their detail.
-        trust = functional.softplus(self.trust(x))
+        scores, trust, weights = _heads(x, self.scores, self.trust, self.neighbours)
+        trust = functional.softplus(trust)
         short, long = centred.split(PLANES, dim=1)
-        scores = (self.scores(x) - trust[:, :1] * short - trust[:, 1:] * long).float()
-        log_chance = scores.permute(0, 2, 3, 1).log_softmax(dim=-1)
-        planes = torch.arange(PLANES, device=x.device, dtype=scores.dtype)
-        chance = log_chance.exp()
-        plane = (chance * planes).sum(dim=-1)[:, None]
-        spread = ((chance * planes**2).sum(dim=-1)[:, None] - plane**2).clamp(min=0.01).log() / 2
+        scores = scores.addcmul(trust[:, :1], short, value=-1)
+        scores = scores.addcmul_(trust[:, 1:], long, value=-1).float()
+        planes = torch.arange(PLANES, device=x.device, dtype=scores.dtype)[:, None, None]
+        weighted = scores.softmax(dim=1) * planes
+        plane = weighted.sum(dim=1, keepdim=True)
+        variance = (weighted * planes).sum(dim=1, keepdim=True) - plane * plane
+        spread = variance.detach().clamp(min=0.01).log() / 2
 
         # Each of a cell's four pixels chooses among the nine cells around it, which keeps edges.
         batch, _, height, width = plane.shape
-        weights = self.neighbours(x).float().contiguous().view(batch, 4, 9, height, width)
-        around = functional.unfold(functional.pad(plane, (1, 1, 1, 1), mode="replicate"), 3)
-        fine = (weights.softmax(dim=2) * around.view(batch, 1, 9, height, width)).sum(dim=2)
+        weights = weights.float().view(batch, 4, 9, height, width)
+        padded = functional.pad(plane, (1, 1, 1, 1), mode="replicate")
+        around = [padded[..., i : i + height, j : j + width] for i in range(3) for j in range(3)]
+        fine = (weights.softmax(dim=2) * torch.stack(around, dim=2)).sum(dim=2)
         log_depth = -inverse_depth_at(fine).clamp(min=FARTHEST).log()
 
-        summary = torch.cat([spread, log_depth.mean(dim=1, keepdim=True)], dim=1).detach()
-        summary = summary.to(x.dtype).contiguous(memory_format=torch.channels_last)
-        doubt = self.doubt(torch.cat([x, summary], dim=1)).float()
-        stddev = 0.005 + 3 * torch.sigmoid(doubt + spread.detach() - 4)
+        summary = torch.stack([spread[:, 0], log_depth.detach().mean(dim=1)], dim=-1).to(x.dtype)
+        hidden = self.doubt[0](torch.cat([x, summary.permute(0, 3, 1, 2)], dim=1)).relu_()
+        stddev = 0.005 + 3 * torch.sigmoid(
+            self.doubt[2](hidden).float().contiguous() + (spread - 4)
+        )
         return ParallaxPrediction(
-            functional.pixel_shuffle(log_depth, 2),
-            functional.pixel_shuffle(stddev, 2),
-            log_chance.permute(0, 3, 1, 2),
+            functional.pixel_shuffle(log_depth, 2), functional.pixel_shuffle(stddev, 2), scores
         )
 
     def save(self, path: Path, training: dict[str, Any]) -> None:
@@ -108,3 +112,14 @@ class ParallaxNetwork(nn.Module):
 
     def placed(self, device: torch.device) -> "ParallaxNetwork":
         return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _heads(x: Tensor, *layers: Any) -> tuple[Tensor, ...]:
+    """1x1 convolutions as one matrix product, which also puts the channels first at no cost.
+    Convolutions are fastest with channels last, and the arithmetic after them is not."""
+    weight = torch.cat([layer.weight.flatten(1) for layer in layers])
+    bias = torch.cat([layer.bias for layer in layers])
+    batch, _, height, width = x.shape
+    planes = torch.addmm(bias[:, None], weight, x.transpose(0, 1).flatten(1))
+    planes = planes.view(-1, batch, height, width).transpose(0, 1)
+    return planes.split([layer.out_channels for layer in layers], dim=1)

@@ -16,7 +16,7 @@ _STEP = math.log1p(NEAREST / _KNEE) / (PLANES - 2)
 
 
 def inverse_depth_at(plane: Tensor) -> Tensor:
-    return _KNEE * torch.expm1(_STEP * (plane - 1))
+    return _KNEE * torch.exp(_STEP * (plane - 1)) - _KNEE
 
 
 def plane_at(inverse_depth: Tensor) -> Tensor:

@@ -54,12 +54,9 @@ class SingleImageNetwork(nn.Module):
         nn.init.zeros_(self.heads.weight)
 
     def features(self, images: Tensor) -> list[Tensor]:
-        mean, stddev = (
-            images.new_tensor(values)[:, None, None]
-            for values in (_IMAGENET_MEAN, _IMAGENET_STDDEV)
-        )
-        normalised = ((images - mean) / stddev).contiguous(memory_format=torch.channels_last)
-        return self.encoder(normalised)
+        channels = zip(images.unbind(1), _IMAGENET_MEAN, _IMAGENET_STDDEV, strict=True)
+        normalised = torch.stack([(each - mean) / stddev for each, mean, stddev in channels], -1)
+        return self.encoder(normalised.permute(0, 3, 1, 2).to(self.heads.weight.dtype))
 
     def forward(self, images: Tensor, camera: Pinhole, mirrored: Tensor) -> Prediction:
         """`images` is (B, 3, H, W), RGB in 0 to 1. `mirrored` (B,) marks the flipped ones."""
@@ -74,13 +71,15 @@ class SingleImageNetwork(nn.Module):
         for skip, lateral, by_place, stage in zip(
             features[::-1], self.laterals, self.by_place, self.stages, strict=True
         ):
-            merged = lateral(skip) + by_place(resample(places, skip.shape[2:]))
+            merged = lateral(skip) + by_place(resample(places, skip.shape[2:]).to(skip.dtype))
             if x is None:
                 merged = merged + self.context(functional.elu(merged))
             else:
                 merged = merged + functional.interpolate(x, size=skip.shape[2:])
             x = functional.elu(stage(functional.elu(merged)))
-        log_depth, spread = resample(self.heads(x).float(), images.shape[2:]).split(1, dim=1)
+        log_depth, spread = resample(self.heads(x).float().contiguous(), images.shape[2:]).split(
+            1, dim=1
+        )
 
         depth = self.architecture.typical_depth * zoom * torch.exp(4 * torch.tanh(log_depth / 4))
         relative = _MIN_RELATIVE_STDDEV + _MAX_RELATIVE_STDDEV * torch.sigmoid(spread - 2)

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.neighbourhood import box_max, box_sum
 from vmde_ros.geometry.warp import resample
 from vmde_ros.model.file import read_file, write_file
 from vmde_ros.model.single_image import Architecture, SingleImageNetwork
@@ -59,18 +60,35 @@ class TrainedModel:
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return cls(network.eval(), camera, prototypes.to(device), calibration, training)
 
-    def predict(self, image: Tensor, camera: Pinhole) -> tuple[Tensor, Tensor, Tensor]:
-        """Log depth and its calibrated standard deviation, (1, 1, H, W) each, and the part of
-        that deviation which the whole picture shares."""
+
+class Predictor(nn.Module):
+    """A model as one function of tensors, for the estimator and for export."""
+
+    prototypes: Tensor
+    weights: Tensor
+
+    def __init__(self, model: TrainedModel, dtype: torch.dtype = torch.float32) -> None:
+        super().__init__()
+        self.network, self._calibration = model.network.to(dtype), model.calibration
+        weights = [model.calibration.weights[name] for name in CUES]
+        self.register_buffer("prototypes", model.prototypes)
+        self.register_buffer("weights", model.prototypes.new_tensor(weights)[:, None, None])
+
+    def forward(self, image: Tensor, intrinsics: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """From a (1, 3, H, W) picture and its fx, fy, cx, cy: log depth and its calibrated
+        standard deviation, (1, 1, H, W) each, and the part of that which the whole picture shares.
+        """
+        # The camera's arithmetic is the same on tensors, which keep it an input of the graph.
+        camera = Pinhole(*image.shape[:1:-1], *intrinsics)
         log_depth, cues = predict_with_cues(self.network, self.prototypes, image, camera)
-        weights = cues.new_tensor([self.calibration.weights[name] for name in CUES])
-        variance = (weights[:, None, None] * cues**2).sum(dim=1, keepdim=True)
+        variance = (self.weights * cues**2).sum(dim=1, keepdim=True)
         # Calibration says nothing about pictures stranger than any it saw.
-        strangeness = cues[:, CUES.index("novelty")].mean() / self.calibration.usual_novelty - 1
+        novelty = cues[:, CUES.index("novelty")].mean(dim=(1, 2))
+        strangeness = novelty / self._calibration.usual_novelty - 1
         strange = (_STRANGE_STDDEV * strangeness.clamp(min=0) ** 2) ** 2
-        shared = torch.sqrt(self.calibration.scale_stddev**2 + strange)
+        shared = torch.sqrt(self._calibration.scale_stddev**2 + strange)
         # A burnt-out area shows nothing, and has no corners for calibration to have seen.
-        burnt_out = functional.avg_pool2d((image.amax(dim=1, keepdim=True) > 0.98).float(), 5, 1, 2)
+        burnt_out = box_sum((image.amax(dim=1, keepdim=True) > 0.98).float(), 5) / 25
         return log_depth, torch.sqrt(variance + strange + (0.3 * burnt_out**2) ** 2), shared
 
 
@@ -78,18 +96,17 @@ def predict_with_cues(
     network: SingleImageNetwork, prototypes: Tensor, image: Tensor, camera: Pinhole
 ) -> tuple[Tensor, Tensor]:
     """For one (1, 3, H, W) picture: log depth (1, 1, H, W) and cues (1, len(CUES), H, W)."""
-    both = network(
-        torch.cat([image, image.flip(-1)]), camera, torch.tensor([False, True], device=image.device)
-    )
+    flipped = torch.arange(2, device=image.device) > 0
+    both = network(torch.cat([image, image.flip(-1)]), camera, flipped)
     direct, mirrored = both.depth[:1].log(), both.depth[1:].flip(-1).log()
     log_depth = torch.minimum(direct, mirrored)  # too near is the safer mistake
     relative = both.stddev / both.depth
     disagreement = (direct - mirrored).abs()
 
     size = image.shape[2:]
-    highest = functional.max_pool2d(torch.cat([log_depth, -log_depth], dim=1), 5, 1, 2)
+    highest = box_max(torch.cat([log_depth, -log_depth], dim=1), 5)
     features = functional.normalize(both.features[:1].float(), dim=1)
-    likeness = torch.einsum("pc,bchw->bphw", prototypes, features).amax(dim=1, keepdim=True)
+    likeness = (prototypes @ features[0].flatten(1)).amax(dim=0).view(1, 1, *features.shape[2:])
     cues = {
         "constant": torch.ones_like(log_depth),
         "bound": (relative[:1] + relative[1:].flip(-1)) / 2,

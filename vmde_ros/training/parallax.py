@@ -56,7 +56,8 @@ def parallax_loss(prediction: ParallaxPrediction, log_depth: Tensor) -> Tensor:
     likelihood = negative_log_likelihood(error.detach(), prediction.stddev**2).mean()
     plane = plane_at(torch.exp(-log_depth[..., ::2, ::2])).clamp(max=PLANES - 1.001)
     below = plane.long()
-    either_side = prediction.plane_scores.gather(1, torch.cat([below, below + 1], dim=1))
+    log_chance = prediction.plane_scores.log_softmax(dim=1)
+    either_side = log_chance.gather(1, torch.cat([below, below + 1], dim=1))
     cross_entropy = -torch.lerp(either_side[:, :1], either_side[:, 1:], plane - below).mean()
     return 3 * absolute + 0.3 * likelihood + 0.3 * cross_entropy
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from vmde_ros.estimation.evidence import gather_evidence, plan_sweep
+from vmde_ros.estimation.evidence import ClueCollector, evidence_from, halved
+from vmde_ros.estimation.sweep import plan_sweep
 from vmde_ros.files import atomically
 from vmde_ros.geometry.pose import relative
 from vmde_ros.model.device import limit_threads
@@ -22,14 +23,15 @@ _FAINTEST = 0.004  # the sky's relative inverse depth; beyond the planes, so tha
 
 def samples(episode: Episode) -> Iterator[dict[str, np.ndarray]]:
     """The network's input, and the true log depth that goes with it."""
-    window, true_poses = KeyframeWindow(), {}
+    window, collector, true_poses = KeyframeWindow(), ClueCollector(), {}
     for number, shot in enumerate(episode.shots()):
         window.add(shot.frame)
         true_poses[shot.frame.stamp] = shot.world_from_camera
         sweep = plan_sweep(window)
         if sweep is None or number == 2:
             continue
-        evidence = gather_evidence(window, sweep, torch.device("cpu"))
+        half = torch.from_numpy(halved(shot.frame.image))
+        evidence = evidence_from(half, collector.collect(window, sweep))
         # The odometry's error of scale is not the network's to find; it is added to σ later.
         view = sweep.views[-1]
         true_step = relative(true_poses[window.frames[view].stamp], shot.world_from_camera)

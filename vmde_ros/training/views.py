@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vmde_ros.errors import VmdeError
-from vmde_ros.estimation.evidence import plan_sweep
+from vmde_ros.estimation.sweep import plan_sweep
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.odometry.window import MAX_VIEWS, KeyframeWindow
