@@ -1,5 +1,6 @@
 """Starts the node in a process of its own and talks to it over DDS, on this host only."""
 
+import functools
 import json
 import os
 import signal
@@ -31,12 +32,17 @@ def isolate_from_other_robots() -> None:
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    domains = [str(n) for n in range(50, 100) if str(n) != os.environ.get("ROS_DOMAIN_ID")]
-    os.environ["ROS_DOMAIN_ID"] = domains[os.getpid() % len(domains)]
+    os.environ["ROS_DOMAIN_ID"] = _own_domain()
     for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
         os.environ.pop(name, None)
     # The rclpy wheels need it, and no setup script sets it for them.
     os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)
+
+
+@functools.cache
+def _own_domain() -> str:
+    domains = [str(n) for n in range(50, 100) if str(n) != os.environ.get("ROS_DOMAIN_ID")]
+    return domains[os.getpid() % len(domains)]
 
 
 def node_command(settings: Settings, *ros_arguments: str) -> list[str]:

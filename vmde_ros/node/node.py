@@ -14,6 +14,7 @@ from vmde_ros.frame import DepthEstimate, Skipped
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.outputs import OUTPUTS
 from vmde_ros.messages.picture_maker import read_ignore_mask
+from vmde_ros.model.device import limit_threads
 from vmde_ros.node.health import Health
 from vmde_ros.node.inputs import Inputs, input_topics
 from vmde_ros.node.parameters import changed_settings, declare_settings
@@ -43,6 +44,8 @@ class VmdeNode(LifecycleNode):
         self.create_timer(1.0, self._report, clock=steady)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        # A second team of threads here would make OpenMP put the worker's to sleep between steps.
+        limit_threads(1)
         try:
             input_topics(self, self.settings)
             self._ignore_mask = read_ignore_mask(self.settings)
@@ -64,7 +67,7 @@ class VmdeNode(LifecycleNode):
         self._running = (inputs, worker)
         inputs.match_publishers(with_tf=False)
         topics = ", ".join(topic for topic, _ in inputs.topics.values())
-        self.get_logger().info(f"Running on {self._estimator.device}, reading {topics}.")
+        self.get_logger().info(f"Running on {self._estimator.runs_on}, reading {topics}.")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:

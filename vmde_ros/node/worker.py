@@ -9,7 +9,7 @@ from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.frame import DepthEstimate, Frame, Skipped
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.header import Message
-from vmde_ros.model.device import limit_threads
+from vmde_ros.model.device import keep_freed_memory, limit_threads
 
 _INBOX_SIZES = {Input.IMAGE: 32, Input.CAMERA_INFO: 1}
 
@@ -41,6 +41,7 @@ class Worker:
 
     def _run(self) -> None:
         limit_threads(self._estimator.settings.threads)
+        keep_freed_memory()
         try:
             while self._mail.wait() and not self._stopping.is_set():
                 self._mail.clear()
