@@ -24,6 +24,7 @@ from vmde_ros.settings import Settings
 from vmde_ros.simulation.episode import Shot
 from vmde_ros.simulation.tour import CAMERA, room_tour
 from vmde_ros.training.options import TrainingOptions
+from vmde_ros.training.team import Team
 from vmde_ros.training.train import train
 
 SIZE, FRAMES = (640, 480), 60
@@ -77,7 +78,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         model, lap = Path(folder, "model"), (shot.frame for shot in room_tour(130).shots())
-        summary = train([lap], model, TrainingOptions(steps=200, encoder="random"), device).training
+        options = TrainingOptions(steps=200, encoder="random")
+        summary = train([lap], model, options, Team(device)).training
         print(f"Trained to {summary['held_out_error']:.1%} in {summary['seconds']:.0f} s.")
         agrees &= agrees_with_the_cpu(replace(settings, model=str(model), onnx=""), shots)
     if not agrees:

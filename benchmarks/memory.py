@@ -15,7 +15,7 @@ from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.header import Message
 from vmde_ros.messages.outputs import OUTPUTS
-from vmde_ros.model.device import limit_threads
+from vmde_ros.model.device import keep_freed_memory, limit_threads
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import mount_message, robot_messages
 from vmde_ros.simulation.tour import CAMERA, room_tour
@@ -82,5 +82,6 @@ if __name__ == "__main__":
     parser.add_argument("--bag-frames", type=int, default=200)
     arguments = parser.parse_args()
     limit_threads(1)
+    keep_freed_memory()
     long_bags(arguments.bag_frames)
     long_run(arguments.frames)

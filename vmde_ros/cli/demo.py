@@ -16,6 +16,7 @@ from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import record
 from vmde_ros.simulation.tour import room_tour
 from vmde_ros.training.options import TrainingOptions
+from vmde_ros.training.team import Team
 from vmde_ros.training.train import train
 
 _TRAINING_FRAMES = 210
@@ -55,5 +56,5 @@ def _record_and_train(folder: Path, minutes: float) -> Path:
     record(room_tour(_TRAINING_FRAMES), folder / "lap")
     with Bag(folder / "lap") as bag:
         frames = frames_with_progress(Playback(bag, TopicChoice(), settings))
-        train([frames], model, options, choose_device(settings.device))
+        train([frames], model, options, Team(choose_device(settings.device)))
     return model

@@ -13,6 +13,7 @@ from vmde_ros.frame import Frame
 from vmde_ros.model.device import choose_device
 from vmde_ros.training.options import TrainingOptions
 from vmde_ros.training.reconstruction import PHOTOMETRIC
+from vmde_ros.training.team import joined_team
 from vmde_ros.training.train import train
 
 
@@ -50,7 +51,11 @@ def run(arguments: Namespace) -> None:
             print(f"Reading {', '.join(playback.topics.values())} from {path}")
             yield from common.frames_with_progress(playback)
 
-    summary = train(map(frames, arguments.bags), arguments.output, options, device).training
+    with joined_team(device) as team:
+        model = train(map(frames, arguments.bags), arguments.output, options, team)
+    if model is None:
+        return
+    summary = model.training
     print(
         f"Wrote {arguments.output}: {summary['steps']} steps on {summary['views']} views. "
         f"On the stretch it did not train on, it is {summary['held_out_error']:.1%} "

@@ -19,6 +19,7 @@ from vmde_ros.training.checkpoint import Checkpoint
 from vmde_ros.training.loop import optimise
 from vmde_ros.training.optimizer import Muon
 from vmde_ros.training.parallax_data import EPISODES_PER_SHARD, read_shards, write_shard
+from vmde_ros.training.team import Team
 
 LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.05
 SEEDS_PER_RUN = 1_000_000  # episodes from here up to the next million belong to one seed
@@ -99,6 +100,7 @@ def main() -> None:
         random_loss,
         lambda progress: progress.steps / arguments.steps,
         Checkpoint(arguments.work / "checkpoint", {"seed": arguments.seed}),
+        Team(device),
     )
     recipe = {name: getattr(arguments, name) for name in ("episodes", "steps", "batch", "seed")}
     network.save(arguments.output, recipe)

@@ -20,6 +20,7 @@ from vmde_ros.training.loop import optimise
 from vmde_ros.training.objective import objective
 from vmde_ros.training.optimizer import Muon
 from vmde_ros.training.options import TrainingOptions
+from vmde_ros.training.team import Team
 from vmde_ros.training.views import ViewStore
 
 PRETRAINED_RATE, FRESH_RATE = 2e-4, 3e-3
@@ -29,12 +30,19 @@ def train(
     recordings: Iterable[Iterable[Frame]],
     output: Path,
     options: TrainingOptions,
-    device: torch.device,
-) -> TrainedModel:
-    """An interrupted run leaves `OUTPUT.checkpoint`, and the same call continues from it."""
-    with _scratch_folder(output) as folder:
+    team: Team,
+) -> TrainedModel | None:
+    """An interrupted run leaves `OUTPUT.checkpoint`, and the same call continues from it.
+
+    Each rank reads its share of the recordings and learns from all. The leader gets the model.
+    """
+    device = team.device
+    with _scratch_folder(output, team) as folder:
         store = ViewStore(folder)
-        fingerprints = [store.add_recording(frames) for frames in recordings]
+        for position, frames in enumerate(recordings):
+            if position % team.size == team.rank:
+                store.add_recording(position, frames)
+        store.share_with(team)
         pair_count = len(store.training_pairs())
         assert store.camera is not None
         camera = store.camera.with_pixels(options.pixels)
@@ -47,7 +55,7 @@ def train(
 
         # The budget may change between the parts of a run; nothing else may.
         run = {k: v for k, v in asdict(options).items() if k not in ("minutes", "steps")}
-        run["recordings"] = fingerprints
+        run["recordings"] = [checksum for _, checksum in sorted(store.checksums.items())]
         checkpoint = Checkpoint(output.with_name(f"{output.name}.checkpoint"), run)
         sampler = BatchSampler(store, camera, device)
         progress = optimise(
@@ -56,7 +64,10 @@ def train(
             lambda: objective(network, sampler.draw(), options),
             options.share_done,
             checkpoint,
+            team,
         )
+        if not team.leads:
+            return None
 
         prototypes = collect_prototypes(network.eval(), store, camera)
         calibration, held_out_error = calibrate(network, prototypes, store, camera)
@@ -74,7 +85,7 @@ def train(
 
 
 @contextmanager
-def _scratch_folder(output: Path) -> Iterator[Path]:
+def _scratch_folder(output: Path, team: Team) -> Iterator[Path]:
     """Beside the output, because /tmp is often held in memory, and under a fixed name, so that
     the next run clears what a power failure left."""
     folder = output.with_name(f".{output.name}.views")
@@ -82,7 +93,8 @@ def _scratch_folder(output: Path) -> Iterator[Path]:
     try:
         yield folder
     finally:
-        shutil.rmtree(folder)
+        if team.leads:
+            shutil.rmtree(folder)
 
 
 def _optimizer(network: SingleImageNetwork, pretrained: bool) -> Muon:

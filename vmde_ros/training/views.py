@@ -1,5 +1,6 @@
 """Keyframes with refined poses and triangulated corners: all that training learns from."""
 
+import json
 import zlib
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
@@ -12,6 +13,7 @@ from vmde_ros.estimation.sweep import plan_sweep
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.odometry.window import MAX_VIEWS, KeyframeWindow
+from vmde_ros.training.team import Team
 
 PAIR_PARALLAX = (0.015, 0.12)  # radians
 MIN_OVERLAP = 0.5
@@ -21,6 +23,7 @@ MAX_LANDMARK_ERROR = 0.25  # relative standard deviation
 MIN_LANDMARKS = 20
 MIN_VIEWS = 30
 HELD_OUT_SHARE = 0.12
+_NUMBERS_PER_RECORDING = 10**9
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class ViewStore:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._count = 0
+        self.checksums: dict[int, int] = {}  # of each recording's stamps, for a resumed run
         self.camera: Pinhole | None = None
         self.ignored: np.ndarray | None = None
         self.partners: dict[int, list[int]] = {}  # of every usable view
@@ -45,12 +48,10 @@ class ViewStore:
         self.median_depths: list[float] = []
         self.scale_doubts: list[float] = []
 
-    def add_recording(self, frames: Iterable[Frame]) -> int:
-        """Store its keyframes, and hold a stretch from its middle out for calibration.
-
-        Returns a checksum of the frames' stamps, by which a resumed run knows the recording.
-        """
-        first, checksum = self._count, 0
+    def add_recording(self, position: int, frames: Iterable[Frame]) -> None:
+        """Store its keyframes, and hold a stretch from its middle out for calibration."""
+        first = count = position * _NUMBERS_PER_RECORDING
+        checksum = 0
         window = KeyframeWindow()
         numbers: list[int] = []  # of the window's views
         for frame in frames:
@@ -60,9 +61,9 @@ class ViewStore:
             window.add(frame)
             if not window.is_keyframe:
                 continue
-            np.save(self._folder / f"{self._count}.npy", frame.image)
-            numbers = [*numbers, self._count][-len(window.frames) :]
-            self._count += 1
+            np.save(self._folder / f"{count}.npy", frame.image)
+            numbers = [*numbers, count][-len(window.frames) :]
+            count += 1
             sweep = plan_sweep(window)
             if sweep is None or sweep.offset_doubt > MAX_OFFSET_DOUBT:
                 continue
@@ -73,7 +74,38 @@ class ViewStore:
         held = round(HELD_OUT_SHARE * len(usable))
         start = (len(usable) - held) // 2
         self.held_out += usable[start : start + held]
-        return checksum
+        self.checksums[position] = checksum
+
+    def share_with(self, team: Team) -> None:
+        """Take in the recordings that the other ranks have stored in the same folder."""
+        own = {
+            "camera": astuple(self.camera) if self.camera else None,
+            "partners": list(self.partners.items()),
+            "checksums": list(self.checksums.items()),
+            "lists": (self.held_out, self.median_depths, self.scale_doubts),
+        }
+        (self._folder / f"rank-{team.rank}.json").write_text(json.dumps(own))
+        if team.leads and self.ignored is not None:
+            np.save(self._folder / "ignored.npy", self.ignored)
+        # A rank that has read nothing does not know whether there is a mask.
+        masked = team.greatest(self.ignored is not None)
+
+        self.camera, self.held_out, self.median_depths, self.scale_doubts = None, [], [], []
+        for rank in range(team.size):
+            path = self._folder / f"rank-{rank}.json"
+            if not path.exists():
+                raise VmdeError("All ranks must see the same output folder, on a shared disk.")
+            index = json.loads(path.read_text())
+            if index["camera"]:
+                self._check_camera(Pinhole(*index["camera"]))
+            self.partners.update(index["partners"])
+            self.checksums.update(index["checksums"])
+            held_out, median_depths, scale_doubts = index["lists"]
+            self.held_out = sorted(self.held_out + held_out)
+            self.median_depths += median_depths
+            self.scale_doubts += scale_doubts
+        self.ignored = np.load(self._folder / "ignored.npy") if masked else None
+        team.wait_for_all()  # before a failing leader can clear the folder
 
     def training_pairs(self) -> list[tuple[int, int]]:
         """Views that see each other with parallax, neither of them held out."""
