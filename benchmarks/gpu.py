@@ -13,6 +13,7 @@ import torch
 from torch.autograd import DeviceType
 
 from vmde_ros.cli import common
+from vmde_ros.errors import VmdeError
 from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.evaluation.metrics import Samples, Scorer
 from vmde_ros.evaluation.timing import PathTimer, simulated_messages
@@ -88,4 +89,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except VmdeError as error:
+        sys.exit(str(error))

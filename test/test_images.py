@@ -1,3 +1,4 @@
+import io
 import struct
 from dataclasses import replace
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from vmde_ros.bags.writer import BUILDER
 from vmde_ros.errors import VmdeError
@@ -110,3 +112,16 @@ def test_bad_raw_images_are_named():
         decode_color(raw(GREY.astype(np.float32), "32FC1"))
     with pytest.raises(VmdeError, match="cannot hold 64x480"):
         decode_color(replace(raw(RGB, "rgb8"), height=480))
+
+
+@pytest.mark.parametrize(
+    ("needed", "expected"), [((100, 75), 160), ((161, 75), 320), ((20, 9), 80)]
+)
+def test_a_large_jpeg_is_decoded_no_larger_than_needed_and_never_rotated(shots, needed, expected):
+    picture, file = Image.fromarray(shots[0].frame.image).resize((640, 480)), io.BytesIO()
+    upside_down = Image.Exif()
+    upside_down[0x0112] = 3
+    picture.save(file, "JPEG", quality=95, exif=upside_down)
+    pixels = decode_color(compressed(file.getvalue()), lambda *_: needed)
+    assert pixels.shape[1] == expected
+    assert np.abs(pixels - np.array(picture.reduce(640 // expected), float)).mean() < 2

@@ -44,18 +44,21 @@ class Rectifier:
     def __init__(self, lens: Lens, pixels: int) -> None:
         self.lens = lens
         self.camera = lens.camera.with_pixels(pixels)
+        self.input_size = self.camera.size  # more pixels than these are averaged away
         self._maps = None
         if lens.distortion:
             self.camera = _widest_inside(lens, pixels)
             # Bilinear remapping aliases when it shrinks, so it runs at twice the output's size.
-            self._double = (2 * self.camera.width, 2 * self.camera.height)
-            doubled = replace(lens, camera=lens.camera.resized(*self._double))
-            source = doubled.source_pixels(self.camera.resized(*self._double))
+            self.input_size = (2 * self.camera.width, 2 * self.camera.height)
+            doubled = replace(lens, camera=lens.camera.resized(*self.input_size))
+            source = doubled.source_pixels(self.camera.resized(*self.input_size))
             self._maps = cv2.convertMaps(source[..., 0], source[..., 1], cv2.CV_16SC2)
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         if self._maps is not None:
-            image = resize(image, self._double)
+            # Averaging is slow at odd ratios, and the last step does it for those below two.
+            slight = image.shape[1] < 2 * self.input_size[0]
+            image = (cv2.resize if slight else resize)(image, self.input_size)
             image = cv2.remap(image, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return resize(image, self.camera.size)
 

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -36,13 +37,25 @@ _ENCODINGS: dict[str, tuple[str, int, int | None]] = {
     "8UC1": ("u1", 1, cv2.COLOR_GRAY2RGB),
     "8UC3": ("u1", 3, cv2.COLOR_BGR2RGB),
 }
+_REDUCTIONS = {
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+}
+
+# From an image's width and height to the least that are needed of it.
+NeededSize = Callable[[int, int], tuple[int, int]]
 
 
-def decode_color(message: Message) -> np.ndarray:
-    """An Image or CompressedImage as (H, W, 3) uint8 RGB."""
+def _whole(width: int, height: int) -> tuple[int, int]:
+    return width, height
+
+
+def decode_color(message: Message, needed: NeededSize = _whole) -> np.ndarray:
+    """An Image or CompressedImage as (H, W, 3) uint8 RGB. `needed` is asked once."""
     conversion: int | None
     if hasattr(message, "format"):
-        pixels = decompress(message.data)
+        pixels = decompress(message.data, needed)
         recorded_as = message.format.partition(";")[0].strip()
         if pixels.ndim == 2:
             mosaic = recorded_as.startswith("bayer") and recorded_as in _ENCODINGS
@@ -52,6 +65,7 @@ def decode_color(message: Message) -> np.ndarray:
     elif message.encoding in _ENCODINGS:
         sample_type, channels, conversion = _ENCODINGS[message.encoding]
         pixels = raw_pixels(message, sample_type, channels)
+        needed(message.width, message.height)
     else:
         raise VmdeError(
             f"The image encoding '{message.encoding}' is not supported; "
@@ -83,18 +97,28 @@ def raw_pixels(message: Message, sample_type: str, channels: int) -> np.ndarray:
     return rows.view(dtype).reshape(height, width, channels).astype(sample_type, copy=False)
 
 
-def decompress(data: bytes | np.ndarray) -> np.ndarray:
-    """JPEG or PNG bytes in OpenCV's channel order. The size is checked before any decoding."""
+def decompress(data: bytes | np.ndarray, needed: NeededSize = _whole) -> np.ndarray:
+    """JPEG or PNG bytes in OpenCV's channel order. The size is checked before any decoding.
+
+    A colour JPEG comes out at a half, quarter or eighth of its size, if that is all that is needed.
+    """
     buffer = np.frombuffer(data, np.uint8)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            _check_size(*Image.open(io.BytesIO(buffer.data), formats=["JPEG", "PNG"]).size)
+            header = Image.open(io.BytesIO(buffer.data), formats=["JPEG", "PNG"])
     except Image.DecompressionBombError as error:
         raise VmdeError(f"The image has more than {MAX_IMAGE_PIXELS:,} pixels.") from error
     except (UnidentifiedImageError, OSError, ValueError) as error:
         raise VmdeError("The compressed image is corrupt, or neither JPEG nor PNG.") from error
-    pixels = cv2.imdecode(buffer, cv2.IMREAD_UNCHANGED)
+    _check_size(*header.size)
+    sides, flags = list(zip(header.size, needed(*header.size), strict=True)), cv2.IMREAD_UNCHANGED
+    for factor, reduced in _REDUCTIONS.items():
+        fits = all(side % factor == 0 and side >= factor * least for side, least in sides)
+        if fits and (header.format, header.mode) == ("JPEG", "RGB"):
+            flags = reduced | cv2.IMREAD_IGNORE_ORIENTATION
+            break
+    pixels = cv2.imdecode(buffer, flags)
     if pixels is None:
         raise VmdeError("The compressed image is corrupt.")
     return pixels

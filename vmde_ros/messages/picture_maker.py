@@ -1,5 +1,6 @@
 """Image messages to undistorted pictures at the working resolution."""
 
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -42,13 +43,17 @@ class PictureMaker:
         self.ignored: np.ndarray | None = None  # (H, W) bool, for the pictures that are made
 
     def make(self, image: Message, info: Message) -> np.ndarray:
-        pixels = decode_color(image)
-        lens = lens_for(info, pixels.shape[1], pixels.shape[0], self._rectified)
+        pixels = decode_color(image, partial(self._prepare, info))
+        assert self.rectifier is not None
+        return self.rectifier(pixels)
+
+    def _prepare(self, info: Message, width: int, height: int) -> tuple[int, int]:
+        lens = lens_for(info, width, height, self._rectified)
         if self.rectifier is None or self.rectifier.lens != lens:
             rectifier = Rectifier(lens, self._working_pixels)
             self.ignored = self._rectified_mask(rectifier)
             self.rectifier = rectifier
-        return self.rectifier(pixels)
+        return self.rectifier.input_size
 
     def _rectified_mask(self, rectifier: Rectifier) -> np.ndarray | None:
         if self._ignore_mask is None:

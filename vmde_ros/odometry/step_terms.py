@@ -8,6 +8,7 @@ import numpy as np
 
 from vmde_ros.geometry.pose import relative
 
+_IDENTITY = np.eye(3)
 _CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # v to the matrix of v × …
 _PRIOR_FADES = 5.0  # observations
 _MIN_STEP = 1e-3  # metres
@@ -40,14 +41,14 @@ def linearise_steps(
     weight = np.empty((count, 6))
     weight[:, :3], weight[:, 3:] = 1 / (noise.translation * lengths[:, None]), 1 / noise.rotation
 
-    jacobian = np.zeros((count, 6, count + 1, 6))
-    step = np.arange(count)
-    jacobian[step, :3, step, :3] = -np.eye(3)
-    jacobian[step, :3, step, 3:] = (shift @ _CROSS).reshape(count, 3, 3)
-    jacobian[step, :3, step + 1, :3] = turn
-    jacobian[step, 3:, step, 3:] = -turn.transpose(0, 2, 1)
-    jacobian[step, 3:, step + 1, 3:] = np.eye(3)
-    return (residual * weight).ravel(), jacobian.reshape(6 * count, -1) * weight.reshape(-1, 1)
+    by_ends = np.zeros((count, 6, 12))
+    by_ends[:, :3, :3], by_ends[:, 3:, 9:] = -_IDENTITY, _IDENTITY
+    by_ends[:, :3, 3:6] = (shift @ _CROSS).reshape(count, 3, 3)
+    by_ends[:, :3, 6:9], by_ends[:, 3:, 3:6] = turn, -turn.transpose(0, 2, 1)
+    jacobian = np.zeros((count, 6, 6 * count + 6))
+    for step, block in enumerate(by_ends * weight[..., None]):
+        jacobian[step, :, 6 * step : 6 * step + 12] = block
+    return (residual * weight).ravel(), jacobian.reshape(6 * count, -1)
 
 
 def measured_noise(
