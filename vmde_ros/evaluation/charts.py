@@ -5,6 +5,7 @@ import io
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from vmde_ros.evaluation.record import RANGE_EDGES, RELIABILITY_EDGES, RunRecord
 from vmde_ros.frame import DepthEstimate
@@ -16,7 +17,8 @@ _MIN_PIXELS = 200  # a bin with fewer is left out
 def curves(runs: list[RunRecord]) -> bytes:
     """A PNG of six charts, with one colour a run."""
     figure = Figure(figsize=(13, 7), layout="constrained")
-    sparse, calibration, trade, by_range, error_in_time, kept_in_time = figure.subplots(2, 3).flat
+    grid = figure.subplots(2, 3, gridspec_kw={"hspace": 0.08})
+    sparse, calibration, trade, by_range, error_in_time, kept_in_time = grid.flat
     for number, run in enumerate(runs):
         if not run.over_time:
             continue
@@ -42,13 +44,15 @@ def curves(runs: list[RunRecord]) -> bytes:
 
     calibration.plot([0, 1], [0, 1], "k:")
     trade.axhline(runs[0].settings.confidence, color="k", linestyle=":")
+    by_range.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     by_range.xaxis.set_major_formatter("{x:g}")
+    by_range.minorticks_off()
     if len(runs) > 1:
         error_in_time.legend()
     _label(sparse, "Sparsification (dotted: a perfect ranking)", "share removed", "abs_rel")
     _label(calibration, "Calibration (above the line is safe)", "stated reliability", "share right")
     _label(trade, "Precision against kept share", "share kept", "precision")
-    _label(by_range, "Error by range", "true depth (m)", "abs_rel")
+    _label(by_range, "Error by range", "depth (m)", "abs_rel")
     _label(error_in_time, "Error over time", "seconds", "abs_rel")
     _label(kept_in_time, "Kept share over time", "seconds", "kept")
     for axes in (sparse, by_range, error_in_time, kept_in_time):

@@ -59,6 +59,8 @@ class RunRecord:
         self.by_reliability += _histograms(samples.reliability, RELIABILITY_EDGES, right)
         seconds = estimate.frame.stamp / NANOSECONDS
         self.over_time.append((seconds, float(error.mean()), float(samples.kept.mean())))
+        if np.isnan(estimate.depth).all():
+            return  # it counts, but there is nothing to look at
         truth = true_depth_map(points, estimate.frame)
         self._hold(
             Example(estimate, truth, float(error.mean()), float((samples.kept & ~right).mean()))
@@ -70,8 +72,8 @@ class RunRecord:
             return {}
         ranked = sorted(self._spread, key=lambda example: example.abs_rel)
         typical = {
-            "Good frame": ranked[len(ranked) // 4],
             "Typical frame": ranked[len(ranked) // 2],
+            "Good frame": ranked[len(ranked) // 4],
         }
         return {**typical, **self._worst}
 

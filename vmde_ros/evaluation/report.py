@@ -54,8 +54,11 @@ def write_report(
 
 def _describe(run: RunRecord) -> dict[str, object]:
     examples = run.examples()
-    typical = examples.get("Typical frame")
-    has_cloud = typical and typical.estimate.mask.any()
+    with_points = (
+        (caption, _data_url(cloud_views(example.estimate)))
+        for caption, example in examples.items()
+        if example.estimate.mask.any()
+    )
     return {
         "name": run.name,
         "settings": asdict(run.settings),
@@ -65,7 +68,7 @@ def _describe(run: RunRecord) -> dict[str, object]:
             caption: (example, _panels(example, run.settings.tolerance))
             for caption, example in examples.items()
         },
-        "cloud": _data_url(cloud_views(typical.estimate)) if typical and has_cloud else None,
+        "cloud": next(with_points, None),
     }
 
 
