@@ -23,7 +23,7 @@ ARGUMENTS = {
     "use_sim_time": ("", "true when a bag or a simulator publishes /clock."),
     "autostart": ("", "false leaves configuring and activating to a lifecycle manager."),
     "rviz": ("false", "Open RViz on the outputs."),
-    "fixed_frame": ("odom", "RViz's fixed frame: the odometry's frame."),
+    "fixed_frame": ("base_link", "RViz's fixed frame. `odom` needs the odometry on /tf."),
     "respawn": ("false", "Start the node again if it exits."),
 }
 PARAMETER_TYPES = {"model": str, "image_transport": str, "use_sim_time": bool, "autostart": bool}

@@ -55,6 +55,9 @@ class RecordedGraph(TorchDispatchMode):
         self.operations, self.overwritten = [], []
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        if function is torch.ops.aten.detach.default:  # older releases ask, and cannot do it here
+            with torch.inference_mode(False):
+                return function(*args)
         kwargs = kwargs or {}
         if function._schema.is_mutable:
             target = kwargs.get("out", args[0])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 
 import torch
 from torch import Tensor, distributed, nn
@@ -32,9 +33,13 @@ class Team:
         """Of every rank's value."""
         if self.size == 1:
             return value
-        shared = torch.tensor([value], dtype=torch.float64, device=self.device)
-        distributed.all_reduce(shared, distributed.ReduceOp.MAX)
-        return float(shared)
+        distributed.all_reduce(self._shared.fill_(value), distributed.ReduceOp.MAX)
+        return float(self._shared)
+
+    @cached_property
+    def _shared(self) -> Tensor:
+        # It outlives the group: PyTorch 2.4 hangs at exit if Gloo's thread is left to free it.
+        return torch.zeros(1, dtype=torch.float64, device=self.device)
 
     def averaging(self, network: nn.Module, loss: Callable[[], Tensor]) -> Callable[[], Tensor]:
         """The same loss, whose gradients for `network` are then the mean over all ranks."""
@@ -68,7 +73,8 @@ def joined_team(device: torch.device) -> Iterator[Team]:
             raise VmdeError("There are more ranks than GPUs. Use `torchrun --nproc-per-node gpu`.")
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    team = Team(device, distributed.get_rank(), size)
     try:
-        yield Team(device, distributed.get_rank(), size)
+        yield team
     finally:
         distributed.destroy_process_group()
