@@ -3,9 +3,12 @@
 python3 nearest_obstacle.py --ros-args -p camera_mount:="[0.0, 0.0, 0.3, -0.5, 0.5, -0.5, 0.5]"
 """
 
+from contextlib import suppress
+
 import numpy as np
 import rclpy
 from cv_bridge import CvBridge
+from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from sensor_msgs.msg import Image, PointCloud2
 from sensor_msgs_py.point_cloud2 import read_points
@@ -56,4 +59,5 @@ class NearestObstacle(Node):
 
 if __name__ == "__main__":
     rclpy.init()
-    rclpy.spin(NearestObstacle())
+    with suppress(KeyboardInterrupt, ExternalShutdownException):
+        rclpy.spin(NearestObstacle())

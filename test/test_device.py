@@ -55,9 +55,6 @@ class RecordedGraph(TorchDispatchMode):
         self.operations, self.overwritten = [], []
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        if function is torch.ops.aten.detach.default:  # older releases ask, and cannot do it here
-            with torch.inference_mode(False):
-                return function(*args)
         kwargs = kwargs or {}
         if function._schema.is_mutable:
             target = kwargs.get("out", args[0])
@@ -111,6 +108,7 @@ def eventful_frames(shots):
     return [*frames[:8], *standing, *(replace(each, ignored=ignored) for each in frames[4:10])]
 
 
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="the stand-in uses PyTorch's internals")
 @pytest.mark.parametrize("fused", [False, True])
 def test_replayed_graphs_give_what_the_cpu_gives(as_on_a_gpu, eventful_frames, model, fused):
     settings = Settings(model=str(model) if fused else "")

@@ -12,7 +12,8 @@ MAX_CORNER_ERROR = 0.06  # relative standard deviation
 CAVEAT = (
     "There is no true depth, so the estimates were compared with corners triangulated from later "
     "frames, which they had not used. That cannot show a steady error in the odometry's scale or "
-    "the calibration, and says nothing about bare surfaces, glass or things that move."
+    "the calibration, and says nothing about bare surfaces, glass or things that move. "
+    "Corners are few, lie on edges and have errors of their own, so agreement is a rough guide."
 )
 
 
