@@ -20,17 +20,24 @@ def main() -> int:
     from rclpy.signals import SignalHandlerOptions
 
     from vmde_ros.errors import VmdeError
-    from vmde_ros.node.node import VmdeNode
 
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:  # a parameter file that is not valid YAML, for one
         sys.exit(str(error))
+    # DDS may need seconds to find its peers, and can do that while PyTorch loads.
+    scout = rclpy.create_node(
+        "_vmde_starting", use_global_arguments=False, start_parameter_services=False
+    )
+    from vmde_ros.node.node import VmdeNode
+
     try:
         node = VmdeNode()
     except VmdeError as error:
         get_logger("vmde").fatal(str(error))
         return 1
+    finally:
+        scout.destroy_node()
     try:
         if node.settings.autostart:
             if node.trigger_configure() != TransitionCallbackReturn.SUCCESS:
