@@ -38,7 +38,7 @@ def scored(settings: Settings, shots: list[Shot]) -> dict[str, float]:
     for shot in shots:
         truth = depth_image_points(shot.depth, Lens(shot.frame.camera))[::7]
         scorer.add(Samples.at(estimator.estimate(shot.frame), truth))
-    measures = {name: scorer.measures()[name] or 0.0 for name in MEASURES}
+    measures = {name: value or 0.0 for name, value in scorer.measures().items() if name in MEASURES}
     print(*(f"{name} {value:.4f}" for name, value in measures.items()), estimator.runs_on)
     return measures
 

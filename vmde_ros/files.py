@@ -1,5 +1,6 @@
 """Writing outputs so that a crash or a slip of the hand loses nothing."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -8,6 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from vmde_ros.errors import VmdeError
+
+
+def fingerprint(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def require_free(path: Path, force: bool) -> None:

@@ -11,7 +11,7 @@ from vmde_ros.arrays import floats, nanmedian
 from vmde_ros.estimation.belief import UNKNOWN, Belief
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.neighbourhood import box_sum
-from vmde_ros.geometry.warp import grid_projection, pixel_grid, sample
+from vmde_ros.geometry.warp import grid_projection, in_view, pixel_grid, sample
 
 # Variance of log depth that is added...
 _PER_TRAVEL = 0.01  # for moving by the whole depth
@@ -87,8 +87,8 @@ class Memory:
             previous, place = place, points[:2] / points[2].clamp_(min=1e-6)
         across, down = (place - previous).abs_()
         settled = across.mul_(width).add_(down, alpha=height) < 2 * _MAX_LANDING_ERROR
-        in_view = torch.maximum(*place.abs()) <= 1
-        return place.permute(1, 2, 0)[None], (settled & in_view)[None, None]
+        grid = place.permute(1, 2, 0)[None]
+        return grid, (settled & in_view(grid))[:, None]
 
 
 def appearance(picture: Tensor) -> Tensor:

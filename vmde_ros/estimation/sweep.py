@@ -29,6 +29,7 @@ def plan_sweep(window: KeyframeWindow) -> Sweep | None:
     count, usable = len(landmarks.pixels), (parallax > MIN_PARALLAX) & (overlap > MIN_OVERLAP)
     if count < _MIN_LANDMARKS or not usable.any():
         return None
+    # Percentiles, without the overhead of np.percentile.
     ranks = np.multiply((0.5, 0.95), count - 1)
     median, near = np.interp(ranks, np.arange(count), np.sort(landmarks.inverse_depth))
     views: list[int] = []

@@ -1,4 +1,4 @@
-"""Filters over square neighbourhoods. On a CPU they are ten times as fast as pooling."""
+"""Filters over square neighbourhoods. On a CPU they are several times as fast as pooling."""
 
 from collections.abc import Callable
 from functools import reduce

@@ -91,10 +91,8 @@ class ParallaxNetwork(nn.Module):
         log_depth = -inverse_depth_at(fine).clamp(min=FARTHEST).log()
 
         summary = torch.stack([spread[:, 0], log_depth.detach().mean(dim=1)], dim=-1).to(x.dtype)
-        hidden = self.doubt[0](torch.cat([x, summary.permute(0, 3, 1, 2)], dim=1)).relu_()
-        stddev = 0.005 + 3 * torch.sigmoid(
-            self.doubt[2](hidden).float().contiguous() + (spread - 4)
-        )
+        doubt = self.doubt(torch.cat([x, summary.permute(0, 3, 1, 2)], dim=1)).float().contiguous()
+        stddev = 0.005 + 3 * torch.sigmoid(doubt + (spread - 4))
         return ParallaxPrediction(
             functional.pixel_shuffle(log_depth, 2), functional.pixel_shuffle(stddev, 2), scores
         )

@@ -1,11 +1,11 @@
 """What the odometry's steps say about a window's poses, and how noisy they turn out to be."""
 
-import statistics
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from vmde_ros.arrays import median
 from vmde_ros.geometry.pose import relative
 
 _IDENTITY = np.eye(3)
@@ -37,7 +37,7 @@ def linearise_steps(
 
     # A step that jitter made short must not count as the most exact one.
     lengths = np.linalg.norm(odometry_steps[:, :3, 3], axis=1)
-    lengths = np.maximum(lengths, max(statistics.median(lengths.tolist()), _MIN_STEP))
+    lengths = np.maximum(lengths, max(float(median(lengths)), _MIN_STEP))
     weight = np.empty((count, 6))
     weight[:, :3], weight[:, 3:] = 1 / (noise.translation * lengths[:, None]), 1 / noise.rotation
 

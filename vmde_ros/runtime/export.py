@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from vmde_ros.arrays import floats
 from vmde_ros.errors import VmdeError
-from vmde_ros.files import atomically
+from vmde_ros.files import atomically, fingerprint
 from vmde_ros.model.parallax import BUNDLED, HINTS, SOURCES, ParallaxNetwork
 from vmde_ros.model.planes import PLANES
 from vmde_ros.model.trained import Predictor, TrainedModel
-from vmde_ros.runtime.exported import SOURCE_KEY, fingerprint
+from vmde_ros.runtime.exported import SOURCE_KEY
 from vmde_ros.runtime.onnx_runtime import OnnxRuntimeNetwork
 
 OPSET = 18

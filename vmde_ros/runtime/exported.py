@@ -1,22 +1,18 @@
 """The files that `vmde export` writes, and the choice of the library that runs them."""
 
-import hashlib
 import importlib.util
 from pathlib import Path
 
 import torch
 
 from vmde_ros.errors import VmdeError
+from vmde_ros.files import fingerprint
 from vmde_ros.runtime.onnx_runtime import OnnxRuntimeNetwork
 from vmde_ros.runtime.openvino import OpenVinoNetwork
 
 PARALLAX_FILE, SINGLE_IMAGE_FILE = "parallax.onnx", "single_image.onnx"
 SOURCE_KEY = "vmde_source_sha256"
 ExportedNetwork = OnnxRuntimeNetwork | OpenVinoNetwork
-
-
-def fingerprint(weights: Path) -> str:
-    return hashlib.sha256(weights.read_bytes()).hexdigest()
 
 
 def load_exported(path: Path, weights: Path, device: torch.device, threads: int) -> ExportedNetwork:

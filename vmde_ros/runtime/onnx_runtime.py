@@ -1,6 +1,5 @@
 """An exported network in ONNX Runtime, working on PyTorch's own memory."""
 
-import hashlib
 import os
 from pathlib import Path
 from types import ModuleType
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor
 
 from vmde_ros.errors import VmdeError
+from vmde_ros.files import fingerprint
 
 
 def onnx_runtime() -> ModuleType:
@@ -69,7 +69,7 @@ def providers(available: list[str], device: torch.device, path: Path) -> list[An
     if device.type == "cuda":
         which = {"device_id": device.index or 0}
         # An engine is slow to build, so it is kept; by content, as the cache ignores the weights.
-        engines = path.with_name(f"engine-{hashlib.sha256(path.read_bytes()).hexdigest()[:16]}")
+        engines = path.with_name(f"engine-{fingerprint(path)[:16]}")
         cache = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(engines)}
         gpu = {"TensorrtExecutionProvider": which | cache, "CUDAExecutionProvider": which}
     return [*(each for each in gpu.items() if each[0] in available), "CPUExecutionProvider"]
