@@ -12,21 +12,21 @@ from pathlib import Path
 import torch
 from torch.autograd import DeviceType
 
+from vmde_ros.backends.device import choose_device
 from vmde_ros.cli import common
 from vmde_ros.errors import VmdeError
-from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.evaluation.metrics import Samples, Scorer
 from vmde_ros.evaluation.timing import PathTimer, simulated_messages
 from vmde_ros.evaluation.truth import depth_image_points
 from vmde_ros.geometry.lens import Lens
 from vmde_ros.messages.assembler import FrameAssembler
-from vmde_ros.model.device import choose_device
+from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.episode import Shot
 from vmde_ros.simulation.tour import CAMERA, room_tour
 from vmde_ros.training.options import TrainingOptions
-from vmde_ros.training.team import Team
-from vmde_ros.training.train import train
+from vmde_ros.training.process_group import ProcessGroup
+from vmde_ros.training.site import train
 
 SIZE, FRAMES = (640, 480), 60
 MEASURES = ("abs_rel", "delta1", "band95", "kept", "precision", "too_far")
@@ -34,12 +34,12 @@ MAX_DIFFERENCE = 0.005
 
 
 def scored(settings: Settings, shots: list[Shot]) -> dict[str, float]:
-    estimator, scorer = Estimator(settings), Scorer(settings.tolerance)
+    pipeline, scorer = Pipeline(settings=settings), Scorer(settings.tolerance)
     for shot in shots:
         truth = depth_image_points(shot.depth, Lens(shot.frame.camera))[::7]
-        scorer.add(Samples.at(estimator.estimate(shot.frame), truth))
+        scorer.add(Samples.at(pipeline.process_frame(shot.frame), truth))
     measures = {name: value or 0.0 for name, value in scorer.measures().items() if name in MEASURES}
-    print(*(f"{name} {value:.4f}" for name, value in measures.items()), estimator.runs_on)
+    print(*(f"{name} {value:.4f}" for name, value in measures.items()), pipeline.runs_on)
     return measures
 
 
@@ -50,12 +50,12 @@ def agrees_with_the_cpu(settings: Settings, shots: list[Shot]) -> bool:
 
 
 def print_device_work(settings: Settings, shots: list[Shot]) -> None:
-    estimator, counted = Estimator(settings), shots[len(shots) // 2 :]
+    pipeline, counted = Pipeline(settings=settings), shots[len(shots) // 2 :]
     for shot in shots[: -len(counted)]:
-        estimator.estimate(shot.frame)
+        pipeline.process_frame(shot.frame)
     with torch.profiler.profile() as profile:
         for shot in counted:
-            estimator.estimate(shot.frame)
+            pipeline.process_frame(shot.frame)
     events = [each for each in profile.events() if each.device_type == DeviceType.CUDA]
     for title, word in (("uploads", "HtoD"), ("downloads", "DtoH"), ("device work", "")):
         spans = [each.time_range.elapsed_us() for each in events if word in each.name]
@@ -80,7 +80,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         model, lap = Path(folder, "model"), (shot.frame for shot in room_tour(130).shots())
         options = TrainingOptions(steps=200, encoder="random")
-        summary = train([lap], model, options, Team(device)).training
+        summary = train([lap], model, options, ProcessGroup(device)).training
         print(f"Trained to {summary['held_out_error']:.1%} in {summary['seconds']:.0f} s.")
         agrees &= agrees_with_the_cpu(replace(settings, model=str(model), onnx=""), shots)
     if not agrees:

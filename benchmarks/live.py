@@ -14,11 +14,11 @@ import numpy as np
 import rclpy
 
 from vmde_ros.cli import common
+from vmde_ros.demo.client import NodeClient, isolate_from_other_robots, node_command
 from vmde_ros.evaluation.timing import simulated_frames
 from vmde_ros.geometry.pose import to_vector
 from vmde_ros.messages.assembler import Input
 from vmde_ros.messages.outputs import OUTPUTS
-from vmde_ros.node.client import NodeClient, isolate_from_other_robots, node_command
 from vmde_ros.node.ros_types import BUILDER
 from vmde_ros.simulation.tour import room_tour
 

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from vmde_ros.backends.threads import keep_freed_memory, limit_threads
 from vmde_ros.bags.writer import BUILDER, new_bag
-from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.header import Message
 from vmde_ros.messages.outputs import OUTPUTS
-from vmde_ros.model.device import keep_freed_memory, limit_threads
+from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import mount_message, robot_messages
 from vmde_ros.simulation.tour import CAMERA, room_tour
@@ -42,12 +42,16 @@ def back_and_forth(frames: int) -> Iterator[tuple[str, int, Message]]:
 
 
 def long_run(frames: int) -> None:
-    assembler, estimator, resident = FrameAssembler(SETTINGS, "/image"), Estimator(SETTINGS), []
+    assembler, pipeline, resident = (
+        FrameAssembler(SETTINGS, "/image"),
+        Pipeline(settings=SETTINGS),
+        [],
+    )
     for topic, _, message in back_and_forth(frames):
         assembler.add(KINDS[topic], message)
         for frame in assembler.take():
             assert isinstance(frame, Frame), frame
-            estimate = estimator.estimate(frame)
+            estimate = pipeline.process_frame(frame)
             OUTPUTS["points"].build(BUILDER, estimate, SETTINGS)
             resident.append(int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6)
     warm, last = resident[frames // 20], resident[-1]

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from vmde_ros.estimation.estimator import Estimator
-from vmde_ros.estimation.reliability import within_tolerance
+from vmde_ros.backends.threads import limit_threads
+from vmde_ros.depth.reliability import within_tolerance
 from vmde_ros.evaluation.metrics import Samples, Scorer
 from vmde_ros.evaluation.truth import depth_image_points
 from vmde_ros.frame import DepthEstimate
 from vmde_ros.geometry.lens import Lens
 from vmde_ros.geometry.pose import transform
-from vmde_ros.model.device import limit_threads
+from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.episode import Episode, Shot
 from vmde_ros.simulation.robots import ROBOTS
@@ -45,9 +45,9 @@ def measure(name: str, episodes: Iterable[Episode], has_obstacle: bool) -> None:
     scorers = {pair: Scorer(pair[0]) for pair in THRESHOLDS}
     found, risen = [], []
     for episode in episodes:
-        estimator, seen = Estimator(Settings()), False
+        pipeline, seen = Pipeline(settings=Settings()), False
         for number, shot in enumerate(episode.shots()):
-            estimate = estimator.estimate(shot.frame)
+            estimate = pipeline.process_frame(shot.frame)
             seen |= obstacle_seen(estimate, shot, episode)
             risen.append(floor_rises(estimate, shot))
             if number < 5 or number % 4:

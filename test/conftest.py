@@ -5,8 +5,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from vmde_ros.backends.threads import limit_threads
 from vmde_ros.cli.main import main
-from vmde_ros.model.device import limit_threads
 from vmde_ros.simulation.recording import record
 from vmde_ros.simulation.tour import CAMERA, room_tour
 

@@ -10,7 +10,7 @@ from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.pose import rigid, to_vector
 from vmde_ros.messages.assembler import MAX_WAITING_IMAGES, FrameAssembler, Input
 from vmde_ros.settings import Settings
-from vmde_ros.simulation.motion import camera_mount
+from vmde_ros.simulation.paths import camera_mount
 
 MOUNT = camera_mount(0.2, 0.5, pitch=0.1)
 CAMERA = Pinhole(64, 48, 50.0, 50.0, 31.5, 23.5)

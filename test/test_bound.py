@@ -11,7 +11,7 @@ from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.covariance import point_covariance, squared_mahalanobis
 from vmde_ros.geometry.pose import relative, rigid
 from vmde_ros.geometry.warp import warp
-from vmde_ros.model.single_image import to_tensor
+from vmde_ros.networks.site_network import to_tensor
 from vmde_ros.training import bound
 from vmde_ros.training.augmentation import Shuffle
 from vmde_ros.training.reconstruction import PHOTOMETRIC, reconstruction_error

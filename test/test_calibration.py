@@ -14,7 +14,7 @@ from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.lens import Rectifier
 from vmde_ros.geometry.pose import from_vector, relative, rigid, to_vector, transform
-from vmde_ros.messages.calibration import is_rectified, lens_for
+from vmde_ros.messages.camera_info import is_rectified, lens_for
 
 CAMERA = Pinhole(640, 480, 400.0, 410.0, 325.0, 235.0)
 INFO = BUILDER.camera_info(Frame(0, "camera", np.empty(0), CAMERA, np.eye(4)))

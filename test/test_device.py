@@ -15,13 +15,14 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from vmde_ros.estimation import estimator, networks
-from vmde_ros.estimation.estimator import Estimator
-from vmde_ros.estimation.per_pixel import PerPixelStep
+from vmde_ros import pipeline
+from vmde_ros.backends import loading
+from vmde_ros.backends.packing import packed, unpacked
+from vmde_ros.depth.per_pixel import PerPixelStep
 from vmde_ros.frame import no_lap
 from vmde_ros.messages.cloud import reliable_points
-from vmde_ros.model.single_image import Architecture, SingleImageNetwork
-from vmde_ros.runtime.parcel import packed, unpacked
+from vmde_ros.networks.site_network import Architecture, SingleImageNetwork
+from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 from vmde_ros.training import objective
 from vmde_ros.training.batches import Batch
@@ -91,7 +92,7 @@ def as_on_a_gpu(monkeypatch):
     monkeypatch.setattr(RecordedGraph, "replays", 0)
 
     def make(settings):
-        subject = Estimator(settings)
+        subject = Pipeline(settings=settings)
         subject._on_gpu = True
         return subject
 
@@ -112,14 +113,16 @@ def eventful_frames(shots):
 @pytest.mark.parametrize("fused", [False, True])
 def test_replayed_graphs_give_what_the_cpu_gives(as_on_a_gpu, eventful_frames, model, fused):
     settings = Settings(model=str(model) if fused else "")
-    reference, subject = Estimator(settings), as_on_a_gpu(settings)
+    reference, subject = Pipeline(settings=settings), as_on_a_gpu(settings)
     pairs = []
     for number, frame in enumerate(eventful_frames):
         if number == 6:
             reference.settings = subject.settings = replace(settings, tolerance=0.2, max_range=3.0)
         if number == 14:
             reference.settings = subject.settings = replace(subject.settings, points_stride=3)
-        pairs.append((reference.estimate(frame), subject.estimate(frame), subject.settings))
+        pairs.append(
+            (reference.process_frame(frame), subject.process_frame(frame), subject.settings)
+        )
     assert RecordedGraph.replays >= 8
     assert ("memory", "single_image")[: 1 + fused] in {each.sources for each, *_ in pairs}
     assert pairs[-1][0].mask.any()
@@ -139,14 +142,14 @@ def test_the_step_neither_uploads_nor_waits(as_on_a_gpu, eventful_frames, model,
     def noting(step, *_):
         return lambda job: jobs.append(job) or step(job)
 
-    monkeypatch.setattr(estimator, "GpuRunner", noting)
+    monkeypatch.setattr(pipeline, "GpuRunner", noting)
     subject = as_on_a_gpu(settings)
     for frame in eventful_frames:
-        subject.estimate(frame)
+        subject.process_frame(frame)
     turning = jobs[-1]._replace(motion=jobs[-1].motion._replace(fading=None))
 
     camera = eventful_frames[0].camera
-    step = PerPixelStep(networks.Networks.load(settings, META), camera, META, no_lap)
+    step = PerPixelStep(loading.Networks.load(settings, META), camera, META, no_lap)
     for job in [*jobs, turning]:
         uploaded = unpacked(packed(job, CPU).to(META), job)
         with OneDevice(uploads=False):

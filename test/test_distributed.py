@@ -8,7 +8,7 @@ import torch
 from conftest import TINY_NETWORK, vmde
 from safetensors.torch import load_file
 
-from vmde_ros.model.trained import TrainedModel
+from vmde_ros.networks.trained import TrainedModel
 
 CPU = torch.device("cpu")
 
@@ -17,19 +17,19 @@ WATCHED = """
 import sys, torch
 from safetensors.torch import save_file
 from vmde_ros.cli.main import main
-from vmde_ros.training import train
+from vmde_ros.training import site
 
-optimise = train.optimise
+optimise = site.optimise
 
-def watched(network, optimizer, loss, share_done, checkpoint, team):
+def watched(network, optimizer, loss, share_done, checkpoint, group):
     losses = []
     noted = lambda: losses.append(loss()) or losses[-1]
-    progress = optimise(network, optimizer, noted, share_done, checkpoint, team)
+    progress = optimise(network, optimizer, noted, share_done, checkpoint, group)
     weights = torch.cat([each.flatten() for each in network.parameters()])
-    save_file({"losses": torch.stack(losses), "weights": weights}, f"{sys.argv[1]}/{team.rank}")
+    save_file({"losses": torch.stack(losses), "weights": weights}, f"{sys.argv[1]}/{group.rank}")
     return progress
 
-train.optimise = watched
+site.optimise = watched
 sys.exit(main(sys.argv[2:]))
 """
 

@@ -7,24 +7,24 @@ import pytest
 import torch
 from conftest import SMALL_CAMERA
 
-from vmde_ros.estimation.belief import UNKNOWN, Belief
-from vmde_ros.estimation.estimator import Estimator
-from vmde_ros.estimation.fusion import fuse, fuse_scaled
+from vmde_ros.depth.belief import UNKNOWN, Belief
+from vmde_ros.depth.fusion import fuse, fuse_scaled
 from vmde_ros.evaluation.metrics import Samples, Scorer
 from vmde_ros.evaluation.truth import depth_image_points
 from vmde_ros.geometry.lens import Lens
 from vmde_ros.geometry.pose import rigid
-from vmde_ros.model.parallax import BUNDLED
+from vmde_ros.networks.multi_view import BUNDLED
+from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
-from vmde_ros.simulation.motion import OdometryFaults, drive, measure_odometry, poses_from
+from vmde_ros.simulation.paths import OdometryFaults, drive, measure_odometry, poses_from
 from vmde_ros.simulation.scenarios import random_episode
 from vmde_ros.simulation.scene import Material, Shape, Solid
 from vmde_ros.simulation.tour import room_tour
 
 
 def run(shots, **settings):
-    estimator = Estimator(Settings(**settings))
-    return [estimator.estimate(shot.frame) for shot in shots]
+    pipeline = Pipeline(settings=Settings(**settings))
+    return [pipeline.process_frame(shot.frame) for shot in shots]
 
 
 def score(estimates, shots, tolerance=0.1):

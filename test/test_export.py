@@ -9,9 +9,9 @@ import pytest
 import torch
 from conftest import SMALL, SMALL_CAMERA, vmde
 
+from vmde_ros.backends.onnx_runtime import providers
 from vmde_ros.errors import VmdeError
-from vmde_ros.estimation.estimator import Estimator
-from vmde_ros.runtime.onnx_runtime import providers
+from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 
 pytest.importorskip("torch", "2.7")
@@ -50,11 +50,11 @@ def test_the_estimator_gives_the_same_depth_from_them(exported, model, shots, ru
         monkeypatch.setitem(sys.modules, "openvino", None)
     elif not importlib.util.find_spec("openvino"):
         pytest.skip("OpenVINO is not installed")
-    reference = Estimator(Settings(model=str(model)))
-    subject = Estimator(Settings(model=str(model), onnx=str(exported)))
+    reference = Pipeline(settings=Settings(model=str(model)))
+    subject = Pipeline(settings=Settings(model=str(model), onnx=str(exported)))
     assert runtime in subject.runs_on
     for shot in shots:
-        expected, estimate = reference.estimate(shot.frame), subject.estimate(shot.frame)
+        expected, estimate = reference.process_frame(shot.frame), subject.process_frame(shot.frame)
         assert np.median(np.abs(estimate.depth / expected.depth - 1)) < 0.01
         assert np.median(np.abs(estimate.stddev / expected.stddev - 1)) < 0.04
     assert expected.mask.mean() > 0.05 and (estimate.mask == expected.mask).mean() > 0.97
@@ -65,16 +65,16 @@ def test_files_for_another_size_or_model_are_refused(exported, short_bag, tmp_pa
     assert f"{SMALL_CAMERA.width}x{SMALL_CAMERA.height}, and this" in capsys.readouterr().err
     other = next((Path(__file__).parent / "data").glob("*model*"))
     with pytest.raises(VmdeError, match="was not exported from"):
-        Estimator(Settings(model=str(other), onnx=str(exported)))
+        Pipeline(settings=Settings(model=str(other), onnx=str(exported)))
 
 
 def test_missing_and_damaged_files_are_named(exported, tmp_path):
     with pytest.raises(VmdeError, match="There is no"):
-        Estimator(Settings(onnx=str(tmp_path)))
+        Pipeline(settings=Settings(onnx=str(tmp_path)))
     with Path(shutil.copy(exported / "parallax.onnx", tmp_path)).open("r+b") as file:
         file.truncate(5000)
     with pytest.raises(VmdeError, match="cannot be loaded"):
-        Estimator(Settings(onnx=str(tmp_path)))
+        Pipeline(settings=Settings(onnx=str(tmp_path)))
 
 
 def test_export_overwrites_nothing_and_refuses_a_wrong_size(exported, capsys):
@@ -97,10 +97,10 @@ def test_tensorrt_comes_before_cuda_with_an_engine_for_each_file(exported):
 def test_the_runtimes_telemetry_is_off(exported):
     code = f"""if True:
         import os, sys
-        from vmde_ros.estimation.estimator import Estimator, Settings
-        from vmde_ros.runtime.onnx_runtime import onnx_runtime
+        from vmde_ros.pipeline import Pipeline, Settings
+        from vmde_ros.backends.onnx_runtime import onnx_runtime
         os.environ.pop("ORT_DISABLE_TELEMETRY", None)
-        Estimator(Settings(onnx={str(exported)!r}))
+        Pipeline(settings=Settings(onnx={str(exported)!r}))
         onnx_runtime()
         assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
         assert "openvino_telemetry" not in sys.modules

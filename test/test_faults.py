@@ -9,13 +9,13 @@ from conftest import SMALL_CAMERA
 from scipy.spatial.transform import Rotation
 
 from vmde_ros.bags.writer import BUILDER
-from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.geometry.pose import rigid, to_vector
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.picture_maker import read_ignore_mask
+from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
-from vmde_ros.simulation.motion import LINK_FROM_OPTICAL, drive, sway
+from vmde_ros.simulation.paths import LINK_FROM_OPTICAL, drive, sway
 from vmde_ros.simulation.tour import room_tour
 
 FAULT = range(12, 20)
@@ -34,7 +34,7 @@ def play(
     mount = tuple(to_vector(episode.body_from_camera))
     settings = Settings(**{"working_pixels": 192 * 144, "camera_mount": mount, **settings})
     assembler = FrameAssembler(settings, "/image", read_ignore_mask(settings))
-    estimator, results = Estimator(settings), []
+    pipeline, results = Pipeline(settings=settings), []
     for shot, body in zip(shots, episode.odom_from_body if bodies is None else bodies, strict=True):
         odometry = BUILDER.odometry(shot.frame.stamp, "odom", "base", body)
         odometry.twist.covariance[0] = speed_variance
@@ -44,7 +44,7 @@ def play(
         assembler.add(Input.CAMERA_INFO, BUILDER.camera_info(frame))
         assembler.add(Input.IMAGE, BUILDER.image(frame, frame.image))
         taken = [
-            estimator.estimate(each) if isinstance(each, Frame) else each
+            pipeline.process_frame(each) if isinstance(each, Frame) else each
             for each in assembler.take()
         ]
         results.append(taken[-1] if taken else None)

@@ -20,10 +20,10 @@ from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 
 from vmde_ros.bags.reader import Bag
+from vmde_ros.demo.client import LATCHED, NodeClient, isolate_from_other_robots, node_command
 from vmde_ros.geometry.pose import to_vector
 from vmde_ros.messages.header import stamp_of
 from vmde_ros.messages.outputs import OUTPUTS
-from vmde_ros.node.client import LATCHED, NodeClient, isolate_from_other_robots, node_command
 from vmde_ros.node.ros_types import BUILDER
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import TOPIC_TYPES, mount_message, robot_messages

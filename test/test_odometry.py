@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from vmde_ros.geometry.pose import relative, rigid
-from vmde_ros.odometry.window import KeyframeWindow
+from vmde_ros.tracking.window import KeyframeWindow
 
 
 def follow(shots, odometry):

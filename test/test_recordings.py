@@ -38,7 +38,7 @@ def test_a_briefly_trained_model_gives_metres_on_another_road(recordings, street
 
 def test_road_through_the_live_node(recordings, street_model):
     pytest.importorskip("rclpy")
-    from vmde_ros.node.client import NodeClient, node_command
+    from vmde_ros.demo.client import NodeClient, node_command
 
     with Bag(recordings / "road") as bag:
         topics = find_inputs(bag, TopicChoice())

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from vmde_ros.backends.device import choose_device
 from vmde_ros.errors import VmdeError
-from vmde_ros.model.device import choose_device
 from vmde_ros.settings import Settings, parse_overrides
 
 ROOT = Path(__file__).parents[1]
@@ -52,7 +52,7 @@ def test_a_missing_device_is_an_error():
 
 def test_auto_says_when_it_cannot_use_the_gpu_that_is_there(monkeypatch, caplog):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
-    monkeypatch.setattr("vmde_ros.model.device._NVIDIA_DEVICES", [ROOT])
+    monkeypatch.setattr("vmde_ros.backends.device._NVIDIA_DEVICES", [ROOT])
     assert choose_device("auto").type == "cpu"
     assert "NVIDIA GPU that PyTorch" in caplog.text
 

@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import load_file
 
 from vmde_ros.arrays import floats
-from vmde_ros.model.single_image import Architecture, SingleImageNetwork
-from vmde_ros.model.trained import Predictor, TrainedModel
+from vmde_ros.networks.site_network import Architecture, SingleImageNetwork
+from vmde_ros.networks.trained import Predictor, TrainedModel
 from vmde_ros.training.checkpoint import Checkpoint
 from vmde_ros.training.optimizer import Muon
 

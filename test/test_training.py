@@ -9,14 +9,14 @@ from safetensors.torch import load_file, save_file
 
 from vmde_ros.bags.reader import Bag
 from vmde_ros.errors import VmdeError
-from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.geometry.lens import resize
-from vmde_ros.model import file
-from vmde_ros.model.resnet import ResNet18
-from vmde_ros.model.trained import TrainedModel
+from vmde_ros.networks import file
+from vmde_ros.networks.resnet import ResNet18
+from vmde_ros.networks.trained import TrainedModel
+from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import TRUTH_TOPIC, record
-from vmde_ros.training import loop, train
+from vmde_ros.training import loop, site
 
 CPU = torch.device("cpu")
 
@@ -35,7 +35,7 @@ def test_training_learns_metres_and_a_sigma_that_covers_the_error(model, short_b
 def test_an_interrupted_run_resumes_without_reading_true_depth(
     training_bag, tmp_path, monkeypatch, capsys, failure
 ):
-    output, calls, objective, records = tmp_path / "model", [], train.objective, Bag.records
+    output, calls, objective, records = tmp_path / "model", [], site.objective, Bag.records
 
     def failing_once(*arguments):
         calls.append(None)
@@ -47,7 +47,7 @@ def test_an_interrupted_run_resumes_without_reading_true_depth(
         assert TRUTH_TOPIC not in topics
         return records(bag, topics)
 
-    monkeypatch.setattr(train, "objective", failing_once)
+    monkeypatch.setattr(site, "objective", failing_once)
     monkeypatch.setattr(Bag, "records", no_truth)
     command = [
         "train",
@@ -139,13 +139,13 @@ def zoomed(frame, margin):
 
 
 def test_another_lens_is_adapted_with_honest_doubt_or_is_refused(model, shots):
-    estimator = Estimator(Settings(model=str(model), use_parallax=False))
+    pipeline = Pipeline(settings=Settings(model=str(model), use_parallax=False))
     frame = shots[5].frame
     longer, part = zoomed(frame, margin=5)
-    own, adapted = estimator.estimate(frame), estimator.estimate(longer)
+    own, adapted = pipeline.process_frame(frame), pipeline.process_frame(longer)
     ratio = np.median(adapted.depth / resize(own.depth[part], frame.camera.size))
     # The lens is 1.26 times as long. What adapting leaves of that must lie within the added σ.
     own_doubt, doubt = (np.min(each.stddev / each.depth) for each in (own, adapted))
     assert abs(np.log(ratio)) < np.sqrt(doubt**2 - own_doubt**2) < np.log(1.26)
     with pytest.raises(VmdeError, match="trained for another camera"):
-        estimator.estimate(zoomed(frame, margin=12)[0])
+        pipeline.process_frame(zoomed(frame, margin=12)[0])

@@ -1,4 +1,4 @@
-"""What flows along the path: messages -> Frame -> Estimator -> DepthEstimate -> messages."""
+"""What flows along the path: messages -> Frame -> Pipeline -> DepthEstimate -> messages."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

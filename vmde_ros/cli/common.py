@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from tqdm import tqdm
 
+from vmde_ros.backends.threads import keep_freed_memory, limit_threads
 from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.topics import TopicChoice
 from vmde_ros.frame import Frame
-from vmde_ros.model.device import keep_freed_memory, limit_threads
 from vmde_ros.settings import Settings, parse_overrides
 
 

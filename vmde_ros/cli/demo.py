@@ -5,19 +5,20 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from vmde_ros.backends.device import choose_device
+from vmde_ros.backends.threads import limit_threads
 from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.reader import Bag
 from vmde_ros.bags.topics import TopicChoice
 from vmde_ros.cli.common import frames_with_progress
 from vmde_ros.errors import VmdeError
 from vmde_ros.evaluation.report import write_report
-from vmde_ros.model.device import choose_device, limit_threads
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import record
 from vmde_ros.simulation.tour import room_tour
 from vmde_ros.training.options import TrainingOptions
-from vmde_ros.training.team import Team
-from vmde_ros.training.train import train
+from vmde_ros.training.process_group import ProcessGroup
+from vmde_ros.training.site import train
 
 _TRAINING_FRAMES = 210
 
@@ -34,7 +35,7 @@ def run(arguments: Namespace) -> None:
         raise VmdeError("The demo runs the live node. Source ROS 2, or install the `ros` extra.")
     if not 2 <= arguments.frames <= 2000:
         raise VmdeError("--frames must be from 2 to 2000.")
-    from vmde_ros.node.demo import drive_through_node
+    from vmde_ros.demo.drive import drive_through_node
 
     arguments.output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=arguments.output) as folder:
@@ -56,5 +57,5 @@ def _record_and_train(folder: Path, minutes: float) -> Path:
     record(room_tour(_TRAINING_FRAMES), folder / "lap")
     with Bag(folder / "lap") as bag:
         frames = frames_with_progress(Playback(bag, TopicChoice(), settings))
-        train([frames], model, options, Team(choose_device(settings.device)))
+        train([frames], model, options, ProcessGroup(choose_device(settings.device)))
     return model

@@ -11,13 +11,13 @@ from vmde_ros.bags.reader import Bag
 from vmde_ros.bags.topics import find_truth
 from vmde_ros.cli import common
 from vmde_ros.errors import VmdeError
-from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.evaluation.conventions import in_kitti_crop, median_scaled
 from vmde_ros.evaluation.hindsight import CAVEAT, against_later_frames
 from vmde_ros.evaluation.record import RunRecord
 from vmde_ros.evaluation.report import write_report
 from vmde_ros.evaluation.scoring import against_truth
 from vmde_ros.files import require_free
+from vmde_ros.pipeline import Pipeline
 
 _CONVENTIONS = {
     "kitti_crop": "Only the literature's KITTI crop is scored.",
@@ -50,11 +50,11 @@ def run(arguments: Namespace) -> None:
     for path in filter(None, (arguments.json, arguments.report)):
         require_free(path, arguments.force)
     models = [settings.model, *("" if name == "none" else name for name in arguments.compare)]
-    estimators = [Estimator(replace(settings, model=model)) for model in models]
+    pipelines = [Pipeline(settings=replace(settings, model=model)) for model in models]
     conventions = [name for name in _CONVENTIONS if getattr(arguments, name)]
     with Bag(arguments.bag) as bag:
         truth = find_truth(bag, common.topic_choice(arguments))
-        runs = [_score(bag, estimator, truth, arguments) for estimator in estimators]
+        runs = [_score(bag, pipeline, truth, arguments) for pipeline in pipelines]
 
     notes = " ".join(
         [
@@ -72,11 +72,11 @@ def run(arguments: Namespace) -> None:
         write_report(arguments.report, str(arguments.bag), notes, runs, has_truth=bool(truth))
 
 
-def _score(bag: Bag, estimator: Estimator, truth: str | None, arguments: Namespace) -> RunRecord:
-    settings = estimator.settings
+def _score(bag: Bag, pipeline: Pipeline, truth: str | None, arguments: Namespace) -> RunRecord:
+    settings = pipeline.settings
     record = RunRecord(settings.model or "The bundled network", settings)
     playback = Playback(bag, common.topic_choice(arguments), settings)
-    estimates = record.counting(map(estimator.estimate, common.frames_with_progress(playback)))
+    estimates = record.counting(map(pipeline.process_frame, common.frames_with_progress(playback)))
     pairs = against_truth(playback, estimates, truth) if truth else against_later_frames(estimates)
     for estimate, points in pairs:
         if estimate and arguments.kitti_crop:

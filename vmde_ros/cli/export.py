@@ -4,12 +4,12 @@ import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from vmde_ros.backends.exported import PARALLAX_FILE, SINGLE_IMAGE_FILE
+from vmde_ros.backends.onnx_export import export_parallax, export_single_image
 from vmde_ros.cli import common
 from vmde_ros.errors import VmdeError
 from vmde_ros.files import require_free
 from vmde_ros.geometry.camera import Pinhole
-from vmde_ros.runtime.export import export_parallax, export_single_image
-from vmde_ros.runtime.exported import PARALLAX_FILE, SINGLE_IMAGE_FILE
 
 _MAX_ASPECT = 16
 

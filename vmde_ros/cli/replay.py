@@ -3,12 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from vmde_ros.bags.depth_bag import ReplayRecorder
 from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.reader import Bag
-from vmde_ros.bags.replay import ReplayRecorder
 from vmde_ros.bags.writer import new_bag
 from vmde_ros.cli import common
-from vmde_ros.estimation.estimator import Estimator
+from vmde_ros.pipeline import Pipeline
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,10 +19,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     settings = common.apply_settings(arguments)
-    estimator = Estimator(settings)
+    pipeline = Pipeline(settings=settings)
     with Bag(arguments.bag) as bag, new_bag(arguments.output) as writer:
         playback = Playback(bag, common.topic_choice(arguments), settings)
         recorder = ReplayRecorder(writer, playback, settings)
         for frame in common.frames_with_progress(playback):
-            recorder.write(estimator.estimate(frame))
+            recorder.write(pipeline.process_frame(frame))
     print(f"Wrote {playback.image_count - playback.skipped.total()} frames to {arguments.output}.")

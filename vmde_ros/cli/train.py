@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 
+from vmde_ros.backends.device import choose_device
 from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.reader import Bag
 from vmde_ros.cli import common
 from vmde_ros.files import require_free
 from vmde_ros.frame import Frame
-from vmde_ros.model.device import choose_device
 from vmde_ros.training.options import TrainingOptions
+from vmde_ros.training.process_group import joined_team
 from vmde_ros.training.reconstruction import PHOTOMETRIC
-from vmde_ros.training.team import joined_team
-from vmde_ros.training.train import train
+from vmde_ros.training.site import train
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -51,8 +51,8 @@ def run(arguments: Namespace) -> None:
             print(f"Reading {', '.join(playback.topics.values())} from {path}")
             yield from common.frames_with_progress(playback)
 
-    with joined_team(device) as team:
-        model = train(map(frames, arguments.bags), arguments.output, options, team)
+    with joined_team(device) as group:
+        model = train(map(frames, arguments.bags), arguments.output, options, group)
     if model is None:
         return
     summary = model.training

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from vmde_ros.frame import DepthEstimate
-from vmde_ros.odometry.window import MAX_VIEWS, KeyframeWindow
+from vmde_ros.tracking.window import MAX_VIEWS, KeyframeWindow
 
 ENOUGH_PARALLAX = 0.08  # radians
 MAX_CORNER_ERROR = 0.06  # relative standard deviation

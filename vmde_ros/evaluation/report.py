@@ -11,7 +11,7 @@ import numpy as np
 from vmde_ros.evaluation.charts import cloud_views, curves
 from vmde_ros.evaluation.record import Example, RunRecord
 from vmde_ros.files import atomically
-from vmde_ros.pictures import (
+from vmde_ros.previews import (
     MAX_SHOWN_ERROR,
     depth_picture,
     depth_range,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from vmde_ros.estimation.motion_plan import CONTRADICTION, LOST, POOR_SCALE
-from vmde_ros.estimation.sweep import plan_sweep
+from vmde_ros.depth.motion_plan import CONTRADICTION, LOST, POOR_SCALE
+from vmde_ros.depth.view_selection import plan_sweep
 from vmde_ros.frame import Frame
-from vmde_ros.odometry.window import KeyframeWindow
+from vmde_ros.tracking.window import KeyframeWindow
 
 
 class Survey:

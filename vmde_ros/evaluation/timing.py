@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from vmde_ros.bags.writer import BUILDER
-from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.frame import Frame
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.header import Message
 from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import mount_message, robot_messages
 from vmde_ros.simulation.tour import CAMERA, room_tour
@@ -47,7 +47,7 @@ def simulated_messages(count: int) -> list[tuple[Input, Message]]:
 
 class PathTimer:
     def __init__(self, assembler: FrameAssembler, settings: Settings) -> None:
-        self._assembler, self.estimator = assembler, Estimator(settings, self._lap)
+        self._assembler, self.pipeline = assembler, Pipeline(settings=settings, on_stage=self._lap)
         self._spent: dict[str, float] = defaultdict(float)
         self.frames: list[dict[str, float]] = []  # seconds by stage
         self.stamps: list[int] = []
@@ -74,7 +74,7 @@ class PathTimer:
 
     def table(self) -> str:
         rows = [
-            f"{len(self.frames)} frames on {self.estimator.runs_on}",
+            f"{len(self.frames)} frames on {self.pipeline.runs_on}",
             f"{'':24}{'median':>10}{'99th':>10}",
         ]
         for stage, (median, worst) in self.percentiles().items():
@@ -82,10 +82,10 @@ class PathTimer:
         return "\n".join(rows)
 
     def _process(self, frame: Frame) -> None:
-        estimate = self.estimator.estimate(frame)
+        estimate = self.pipeline.process_frame(frame)
         for output in OUTPUTS.values():
             if not output.for_people:
-                output.build(BUILDER, estimate, self.estimator.settings)
+                output.build(BUILDER, estimate, self.pipeline.settings)
         self._lap("messages for machines")
         self.frames.append(dict(self._spent))
         self.stamps.append(frame.stamp)

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from vmde_ros.calibration.time_offset import TimeOffsetEstimator
 from vmde_ros.errors import VmdeError
 from vmde_ros.frame import NANOSECONDS, Frame, Skipped
 from vmde_ros.messages.header import Message, frame_name, stamp_of
 from vmde_ros.messages.locator import Locator, at
 from vmde_ros.messages.picture_maker import PictureMaker
 from vmde_ros.messages.pose_history import CLOCK_RESTART, NotYet
-from vmde_ros.odometry.time_offset import TimeOffsetEstimator
 from vmde_ros.settings import Settings
 
 MAX_WAITING_IMAGES = 128

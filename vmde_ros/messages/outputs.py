@@ -10,7 +10,7 @@ from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.cloud import cloud_message
 from vmde_ros.messages.ellipsoids import ellipsoids_message
 from vmde_ros.messages.header import Message
-from vmde_ros.pictures import overview
+from vmde_ros.previews import overview
 from vmde_ros.settings import Settings
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from vmde_ros.errors import VmdeError
 from vmde_ros.geometry.lens import Rectifier
-from vmde_ros.messages.calibration import is_rectified, lens_for
+from vmde_ros.messages.camera_info import is_rectified, lens_for
 from vmde_ros.messages.header import Message
 from vmde_ros.messages.images import decode_color, decompress
 from vmde_ros.settings import Settings

@@ -8,18 +8,18 @@ from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
+from vmde_ros.backends.threads import limit_threads
 from vmde_ros.errors import VmdeError
-from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.frame import DepthEstimate, Skipped
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.outputs import OUTPUTS
 from vmde_ros.messages.picture_maker import read_ignore_mask
-from vmde_ros.model.device import limit_threads
 from vmde_ros.node.health import Health
 from vmde_ros.node.inputs import Inputs, input_topics
 from vmde_ros.node.parameters import changed_settings, declare_settings
 from vmde_ros.node.ros_types import BUILDER, message_class
 from vmde_ros.node.worker import Worker
+from vmde_ros.pipeline import Pipeline
 
 
 class VmdeNode(LifecycleNode):
@@ -27,7 +27,7 @@ class VmdeNode(LifecycleNode):
         super().__init__("vmde", automatically_declare_parameters_from_overrides=True)
         self.settings = declare_settings(self)
         self.add_on_set_parameters_callback(self._on_set_parameters)
-        self._estimator: Estimator | None = None
+        self._pipeline: Pipeline | None = None
         self._running: tuple[Inputs, Worker] | None = None
         self._health, self._logged = Health(), ""
         options = QoSOverridingOptions.with_default_policies()
@@ -49,25 +49,25 @@ class VmdeNode(LifecycleNode):
         try:
             input_topics(self, self.settings)
             self._ignore_mask = read_ignore_mask(self.settings)
-            self._estimator = Estimator(self.settings)
+            self._pipeline = Pipeline(settings=self.settings)
         except VmdeError as error:
             self.get_logger().error(str(error))
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        assert self._estimator is not None
+        assert self._pipeline is not None
         image_topic, _ = input_topics(self, self.settings)[Input.IMAGE]
         worker = Worker(
             FrameAssembler(self.settings, image_topic, self._ignore_mask),
-            self._estimator,
+            self._pipeline,
             self._publish,
         )
         inputs = Inputs(self, self.settings, worker.receive)
         self._running = (inputs, worker)
         inputs.match_publishers(with_tf=False)
         topics = ", ".join(topic for topic, _ in inputs.topics.values())
-        self.get_logger().info(f"Running on {self._estimator.runs_on}, reading {topics}.")
+        self.get_logger().info(f"Running on {self._pipeline.runs_on}, reading {topics}.")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -76,7 +76,7 @@ class VmdeNode(LifecycleNode):
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         self.stop()
-        self._estimator = None
+        self._pipeline = None
         return TransitionCallbackReturn.SUCCESS
 
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -91,11 +91,11 @@ class VmdeNode(LifecycleNode):
 
     def _on_set_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
-            self.settings = changed_settings(self.settings, parameters, self._estimator is not None)
+            self.settings = changed_settings(self.settings, parameters, self._pipeline is not None)
         except VmdeError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        if self._estimator:
-            self._estimator.settings = self.settings
+        if self._pipeline:
+            self._pipeline.settings = self.settings
         return SetParametersResult(successful=True)
 
     def _publish(self, result: DepthEstimate | Skipped) -> None:
@@ -119,7 +119,7 @@ class VmdeNode(LifecycleNode):
             waiting_for = worker.assembler.waiting_for
             if missing := inputs.unpublished():
                 waiting_for += f" Nobody publishes {', '.join(missing)}."
-        device = str(self._estimator.device) if self._estimator else "none"
+        device = str(self._pipeline.device) if self._pipeline else "none"
         status = self._health.status(self.get_fully_qualified_name(), device, waiting_for)
         header = BUILDER.header(self.get_clock().now().nanoseconds, "")
         self._diagnostics.publish(DiagnosticArray(header=header, status=[status]))

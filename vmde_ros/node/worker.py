@@ -4,12 +4,12 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
+from vmde_ros.backends.threads import keep_freed_memory, limit_threads
 from vmde_ros.errors import VmdeError
-from vmde_ros.estimation.estimator import Estimator
 from vmde_ros.frame import DepthEstimate, Frame, Skipped
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.header import Message
-from vmde_ros.model.device import keep_freed_memory, limit_threads
+from vmde_ros.pipeline import Pipeline
 
 _INBOX_SIZES = {Input.IMAGE: 32, Input.CAMERA_INFO: 1}
 
@@ -18,10 +18,10 @@ class Worker:
     def __init__(
         self,
         assembler: FrameAssembler,
-        estimator: Estimator,
+        pipeline: Pipeline,
         deliver: Callable[[DepthEstimate | Skipped], None],
     ) -> None:
-        self.assembler, self._estimator, self._deliver = assembler, estimator, deliver
+        self.assembler, self._pipeline, self._deliver = assembler, pipeline, deliver
         self.failure: Exception | None = None
         self._inboxes: dict[Input, deque[Message]] = {
             kind: deque(maxlen=_INBOX_SIZES.get(kind, 5000)) for kind in Input
@@ -40,7 +40,7 @@ class Worker:
         self._thread.join()
 
     def _run(self) -> None:
-        limit_threads(self._estimator.settings.threads)
+        limit_threads(self._pipeline.settings.threads)
         keep_freed_memory()
         try:
             while self._mail.wait() and not self._stopping.is_set():
@@ -58,6 +58,6 @@ class Worker:
 
     def _estimate(self, frame: Frame) -> DepthEstimate | Skipped:
         try:
-            return self._estimator.estimate(frame)
+            return self._pipeline.process_frame(frame)
         except VmdeError as reason:
             return Skipped(frame.stamp, str(reason))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vmde_ros.simulation.builder import SceneBuilder, log_uniform
 from vmde_ros.simulation.scene import Material, Solid
+from vmde_ros.simulation.scene_builder import SceneBuilder, log_uniform
 
 
 def build_room(builder: SceneBuilder, low: np.ndarray, high: np.ndarray, floor: Material) -> None:

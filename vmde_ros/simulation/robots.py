@@ -3,12 +3,12 @@
 import numpy as np
 
 from vmde_ros.geometry.camera import Pinhole
-from vmde_ros.simulation.builder import SceneBuilder, log_uniform
 from vmde_ros.simulation.episode import Episode, Sensor
-from vmde_ros.simulation.motion import OdometryFaults, camera_mount, drive, measure_odometry, sway
+from vmde_ros.simulation.paths import OdometryFaults, camera_mount, drive, measure_odometry, sway
 from vmde_ros.simulation.places import build_field, build_room
 from vmde_ros.simulation.scenarios import builder_along
 from vmde_ros.simulation.scene import Solid
+from vmde_ros.simulation.scene_builder import SceneBuilder, log_uniform
 
 CAMERA = Pinhole(320, 240, 240.0, 240.0, 159.5, 119.5)
 STOP_DISTANCE = 1.0  # metres from the camera to the obstacle's face, at the last frame

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from vmde_ros.geometry.camera import Pinhole
-from vmde_ros.simulation.builder import SceneBuilder, log_uniform
 from vmde_ros.simulation.episode import Episode, Sensor
-from vmde_ros.simulation.motion import (
+from vmde_ros.simulation.paths import (
     OdometryFaults,
     camera_mount,
     carry,
@@ -16,6 +15,7 @@ from vmde_ros.simulation.motion import (
 )
 from vmde_ros.simulation.places import build_desk, build_field, build_room, build_street
 from vmde_ros.simulation.scene import Scene
+from vmde_ros.simulation.scene_builder import SceneBuilder, log_uniform
 
 KINDS = {"street": 0.36, "hand-held": 0.4, "indoor robot": 0.16, "outdoor robot": 0.08}
 

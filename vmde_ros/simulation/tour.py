@@ -4,7 +4,7 @@ import numpy as np
 
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.simulation.episode import Episode, Sensor
-from vmde_ros.simulation.motion import OdometryFaults, camera_mount, drive, measure_odometry, sway
+from vmde_ros.simulation.paths import OdometryFaults, camera_mount, drive, measure_odometry, sway
 from vmde_ros.simulation.places import build_room
 from vmde_ros.simulation.scenarios import builder_along
 

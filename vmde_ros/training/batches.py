@@ -8,7 +8,7 @@ from torch import Tensor
 
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.lens import resize
-from vmde_ros.model.single_image import to_tensor
+from vmde_ros.networks.site_network import to_tensor
 from vmde_ros.training.views import View, ViewStore
 
 LANDMARKS_PER_VIEW = 256

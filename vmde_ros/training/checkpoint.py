@@ -9,7 +9,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from vmde_ros.errors import VmdeError
-from vmde_ros.model.file import read_file, write_file
+from vmde_ros.networks.file import read_file, write_file
 
 _KIND = "training checkpoint"
 

@@ -7,7 +7,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from vmde_ros.errors import VmdeError
-from vmde_ros.model.resnet import ResNet18
+from vmde_ros.networks.resnet import ResNet18
 
 IMAGENET_REPOSITORY = "timm/resnet18.tv_in1k"
 

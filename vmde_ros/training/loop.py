@@ -10,7 +10,7 @@ from tqdm import tqdm
 from vmde_ros.errors import VmdeError
 from vmde_ros.training.checkpoint import Checkpoint, Progress
 from vmde_ros.training.optimizer import Muon
-from vmde_ros.training.team import Team
+from vmde_ros.training.process_group import ProcessGroup
 
 CHECKPOINT_SECONDS = 45
 _MAX_FAILED_STEPS = 20
@@ -22,7 +22,7 @@ def optimise(
     random_loss: Callable[[], Tensor],
     share_done: Callable[[Progress], float],
     checkpoint: Checkpoint,
-    team: Team,
+    group: ProcessGroup,
 ) -> Progress:
     """Train in place, from the checkpoint if there is one.
 
@@ -31,11 +31,11 @@ def optimise(
     """
     progress = checkpoint.restore(network, optimizer) if checkpoint.path.exists() else Progress()
     # No rank may find a checkpoint that the leader has only just written.
-    team.wait_for_all()
-    random_loss = team.averaging(network, random_loss)
+    group.wait_for_all()
+    random_loss = group.averaging(network, random_loss)
 
     def save() -> None:
-        if team.leads:
+        if group.leads:
             checkpoint.save(network, optimizer, progress)
 
     title = f"Resuming at step {progress.steps}" if progress.steps else "Training"
@@ -48,12 +48,12 @@ def optimise(
         initial=min(share_done(progress), 1),
         bar_format=layout,
         mininterval=2,
-        disable=not team.leads,
+        disable=not group.leads,
     ) as bar:
         try:
             while share_done(progress) < 1:
                 step_seed = checkpoint.run["seed"] * 2**24 + progress.steps
-                torch.manual_seed(step_seed * team.size + team.rank)
+                torch.manual_seed(step_seed * group.size + group.rank)
                 loss = random_loss()
                 if optimizer.descend(loss, share_done(progress)):
                     failed_steps = 0
@@ -62,7 +62,7 @@ def optimise(
                     raise VmdeError("Training diverged. Check the odometry and the calibration.")
                 progress.steps += 1
                 # One clock, so that all ranks take the same steps and stop together.
-                progress.seconds = team.greatest(time.monotonic() - started)
+                progress.seconds = group.greatest(time.monotonic() - started)
                 bar.set_postfix(step=progress.steps, loss=recent_loss, refresh=False)
                 bar.update(min(share_done(progress), 1) - bar.n)
                 if progress.seconds - saved > CHECKPOINT_SECONDS:
@@ -70,7 +70,7 @@ def optimise(
                     saved = progress.seconds
         except KeyboardInterrupt:
             save()
-            if team.leads:
+            if group.leads:
                 bar.write(f"Saved {checkpoint.path}. Run the same command again to resume.")
             raise
     save()

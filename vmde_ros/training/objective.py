@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
+from vmde_ros.backends.device import mixed_precision
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.warp import in_view, sample, sampling_grid
-from vmde_ros.model.device import mixed_precision
-from vmde_ros.model.single_image import SingleImageNetwork
+from vmde_ros.networks.site_network import SingleImageNetwork
 from vmde_ros.training.augmentation import Shuffle, recoloured, with_obstacles
 from vmde_ros.training.batches import Batch
 from vmde_ros.training.bound import Cloud, cloud_bound, sample_depth, strided_cloud

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vmde_ros.model.device import mixed_precision
+from vmde_ros.backends.device import mixed_precision
 
 _MOMENTUM, _SQUARES_DECAY = 0.9, 0.98
 _MIN_MATRIX_SIDE = 8

@@ -10,16 +10,17 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from vmde_ros.estimation.evidence import MIRRORED_HINTS
-from vmde_ros.estimation.reliability import negative_log_likelihood
-from vmde_ros.model.device import choose_device, limit_threads, mixed_precision
-from vmde_ros.model.parallax import Evidence, ParallaxNetwork, ParallaxPrediction
-from vmde_ros.model.planes import FARTHEST, PLANES, plane_at
+from vmde_ros.backends.device import choose_device, mixed_precision
+from vmde_ros.backends.threads import limit_threads
+from vmde_ros.depth.evidence import MIRRORED_HINTS
+from vmde_ros.depth.reliability import negative_log_likelihood
+from vmde_ros.networks.multi_view import Evidence, ParallaxNetwork, ParallaxPrediction
+from vmde_ros.networks.planes import FARTHEST, PLANES, plane_at
 from vmde_ros.training.checkpoint import Checkpoint
 from vmde_ros.training.loop import optimise
 from vmde_ros.training.optimizer import Muon
 from vmde_ros.training.parallax_data import EPISODES_PER_SHARD, read_shards, write_shard
-from vmde_ros.training.team import Team
+from vmde_ros.training.process_group import ProcessGroup
 
 LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.05
 SEEDS_PER_RUN = 1_000_000  # episodes from here up to the next million belong to one seed
@@ -100,7 +101,7 @@ def main() -> None:
         random_loss,
         lambda progress: progress.steps / arguments.steps,
         Checkpoint(arguments.work / "checkpoint", {"seed": arguments.seed}),
-        Team(device),
+        ProcessGroup(device),
     )
     recipe = {name: getattr(arguments, name) for name in ("episodes", "steps", "batch", "seed")}
     network.save(arguments.output, recipe)

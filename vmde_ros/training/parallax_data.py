@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from vmde_ros.estimation.evidence import ClueCollector, evidence_from, halved
-from vmde_ros.estimation.sweep import plan_sweep
+from vmde_ros.backends.threads import limit_threads
+from vmde_ros.depth.evidence import ClueCollector, evidence_from, halved
+from vmde_ros.depth.view_selection import plan_sweep
 from vmde_ros.files import atomically
 from vmde_ros.geometry.pose import relative
-from vmde_ros.model.device import limit_threads
-from vmde_ros.odometry.window import KeyframeWindow
 from vmde_ros.simulation.episode import Episode
 from vmde_ros.simulation.scenarios import random_episode
+from vmde_ros.tracking.window import KeyframeWindow
 
 FRAMES_PER_EPISODE = 10
 EPISODES_PER_SHARD = 25

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from vmde_ros.depth.view_selection import plan_sweep
 from vmde_ros.errors import VmdeError
-from vmde_ros.estimation.sweep import plan_sweep
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
-from vmde_ros.odometry.window import MAX_VIEWS, KeyframeWindow
-from vmde_ros.training.team import Team
+from vmde_ros.tracking.window import MAX_VIEWS, KeyframeWindow
+from vmde_ros.training.process_group import ProcessGroup
 
 PAIR_PARALLAX = (0.015, 0.12)  # radians
 MIN_OVERLAP = 0.5
@@ -76,7 +76,7 @@ class ViewStore:
         self.held_out += usable[start : start + held]
         self.checksums[position] = checksum
 
-    def share_with(self, team: Team) -> None:
+    def share_with(self, group: ProcessGroup) -> None:
         """Take in the recordings that the other ranks have stored in the same folder."""
         own = {
             "camera": astuple(self.camera) if self.camera else None,
@@ -84,14 +84,14 @@ class ViewStore:
             "checksums": list(self.checksums.items()),
             "lists": (self.held_out, self.median_depths, self.scale_doubts),
         }
-        (self._folder / f"rank-{team.rank}.json").write_text(json.dumps(own))
-        if team.leads and self.ignored is not None:
+        (self._folder / f"rank-{group.rank}.json").write_text(json.dumps(own))
+        if group.leads and self.ignored is not None:
             np.save(self._folder / "ignored.npy", self.ignored)
         # A rank that has read nothing does not know whether there is a mask.
-        masked = team.greatest(self.ignored is not None)
+        masked = group.greatest(self.ignored is not None)
 
         self.camera, self.held_out, self.median_depths, self.scale_doubts = None, [], [], []
-        for rank in range(team.size):
+        for rank in range(group.size):
             path = self._folder / f"rank-{rank}.json"
             if not path.exists():
                 raise VmdeError("All ranks must see the same output folder, on a shared disk.")
@@ -105,7 +105,7 @@ class ViewStore:
             self.median_depths += median_depths
             self.scale_doubts += scale_doubts
         self.ignored = np.load(self._folder / "ignored.npy") if masked else None
-        team.wait_for_all()  # before a failing leader can clear the folder
+        group.wait_for_all()  # before a failing leader can clear the folder
 
     def training_pairs(self) -> list[tuple[int, int]]:
         """Views that see each other with parallax, neither of them held out."""

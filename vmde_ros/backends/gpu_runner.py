@@ -1,0 +1,62 @@
+"""One upload, one graph launch and one download for each call of a fixed-shape function."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+from vmde_ros.backends.packing import layout, packed, unpacked
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+_CPU = torch.device("cpu")
+
+
+@dataclass
+class _Slot:
+    """For the jobs of one layout."""
+
+    inbox: Tensor
+    graph: torch.cuda.CUDAGraph | None = None
+    outputs: tuple[Tensor, Any] | None = None  # the graph's, packed and as the step gave them
+
+
+class GpuRunner(Generic[Job, Result]):
+    """Jobs and results are named tuples of CPU tensors; `step` sees them on the device.
+
+    A graph replays kernels, not Python. So whatever varies between jobs of one layout must be a
+    tensor in the job, state must be updated in place, and `step` must not read a tensor's value.
+    """
+
+    def __init__(self, step: Callable[[Job], Result], device: torch.device, graphs: bool) -> None:
+        self._step, self._device, self._graphs = step, device, graphs
+        self._slots: dict[Hashable, _Slot] = {}
+        self._pinned = device.type == "cuda"
+        self._stream = torch.cuda.Stream(device)
+        self._stream.wait_stream(torch.cuda.current_stream(device))
+        # Graphs may share memory, because each one's result is fetched before another runs.
+        self._pool = torch.cuda.graph_pool_handle()
+
+    def __call__(self, job: Job) -> Result:
+        outgoing, key = packed(job, _CPU, self._pinned), layout(job)
+        with torch.cuda.device(self._device), torch.cuda.stream(self._stream):
+            slot = self._slots.get(key)
+            if slot is None:
+                # The first run is an ordinary one, in which libraries and caches may allocate.
+                slot = self._slots[key] = _Slot(torch.empty_like(outgoing, device=self._device))
+            elif self._graphs and slot.graph is None:
+                slot.graph = torch.cuda.CUDAGraph()
+                with torch.cuda.graph(slot.graph, self._pool, self._stream, "thread_local"):
+                    slot.outputs = self._run(slot.inbox, job)
+            slot.inbox.copy_(outgoing, non_blocking=True)
+            if slot.graph:
+                slot.graph.replay()
+            outbox, result = slot.outputs or self._run(slot.inbox, job)
+            incoming = torch.empty(len(outbox), dtype=torch.uint8, pin_memory=self._pinned)
+            return unpacked(incoming.copy_(outbox), result)
+
+    def _run(self, inbox: Tensor, like: Job) -> tuple[Tensor, Result]:
+        result = self._step(unpacked(inbox, like))
+        return packed(result, self._device), result

@@ -1,0 +1,1 @@
+"""What is learnt about the robot while it drives."""

@@ -1,0 +1,1 @@
+"""A simulated robot that drives the live node."""

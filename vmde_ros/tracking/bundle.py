@@ -1,0 +1,111 @@
+"""Bundle adjustment of a window of views, with the odometry's steps as measurements.
+
+The corners fix the shape of the path, the odometry fixes its size, and how well the two
+agree says how far that size can be trusted. A pose is perturbed in its own frame, by a
+translation and then a rotation vector.
+"""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from vmde_ros.arrays import median
+from vmde_ros.geometry.pose import relative
+from vmde_ros.tracking.corner_terms import SHARED_ERROR, CornerTerms
+from vmde_ros.tracking.step_terms import OdometryNoise, linearise_steps, measured_noise
+from vmde_ros.tracking.tracks import Tracks
+
+_ROBUST_WIDTH = 0.5  # pixels; the Cauchy kernel ends this narrow
+# When the camera turns, a wrong focal length looks like parallax, so it is adjusted too.
+_ZOOM_STDDEV = 0.03
+# Odometry misjudges every turn by the same share, which no number of steps averages out.
+_TURN_GAIN_STDDEV = 0.05
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    world_from_views: np.ndarray  # (K, 4, 4)
+    zoom: float = 1.0  # the focal length that fits, over the calibrated one
+    noise: OdometryNoise = field(default_factory=OdometryNoise)  # as the residuals show it
+    corner_error: np.ndarray = field(
+        default_factory=lambda: np.empty(0)
+    )  # (K, N) pixels, zero where unseen
+    inverse_depth_stddev: np.ndarray = field(
+        default_factory=lambda: np.empty(0)
+    )  # (N,) per metre, given the poses
+    covariance: np.ndarray = field(default_factory=lambda: np.empty(0))  # of the poses and the zoom
+    # (6 K + 1, N): how each inverse depth answers to the poses and the zoom
+    sensitivity: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def offset_stddev(self, points: np.ndarray, inverse_depth: np.ndarray, view: int) -> float:
+        """Of the part of those points' inverse-depth error that is no error of scale, per metre."""
+        stddev = self.inverse_depth_stddev[points]
+        weight = 1 / np.maximum(stddev, median(stddev))
+        shared = self.sensitivity[:, points] @ weight / weight.sum()
+        typical = inverse_depth @ weight / weight.sum()
+        # Stretching the path by 1 % shrinks every inverse depth by 1 %; that part is counted apart.
+        stretch = self._baseline_gradient(view, -1)
+        gradient = shared - typical * stretch
+        return float(np.sqrt(abs(gradient @ self.covariance @ gradient)))
+
+    def baseline_doubt(self, first: int, second: int) -> float:
+        """Relative standard deviation of the distance between two views."""
+        gradient = self._baseline_gradient(first, second)
+        return float(np.sqrt(abs(gradient @ self.covariance @ gradient)))
+
+    def _baseline_gradient(self, first: int, second: int) -> np.ndarray:
+        """Of the log of the distance between two views."""
+        poses = self.world_from_views
+        baseline = poses[second, :3, 3] - poses[first, :3, 3] + 1e-9
+        gradient = np.zeros((len(poses), 6))
+        gradient[first, :3] = -baseline @ poses[first, :3, :3]
+        gradient[second, :3] = baseline @ poses[second, :3, :3]
+        return np.append(gradient, 0) / (baseline @ baseline)
+
+
+def adjust(
+    start: Adjustment, odom_from_views: np.ndarray, tracks: Tracks, focal: float, iterations: int
+) -> Adjustment:
+    """Gauss-Newton with the points eliminated. Moves `tracks.point`; the first view stays put."""
+    poses, zoom, noise = start.world_from_views, start.zoom, start.noise
+    views = len(poses)
+    odometry_steps = relative(odom_from_views[:-1], odom_from_views[1:])
+    corners = CornerTerms(tracks, focal, origin=poses[-1, :3, 3])
+    for remaining in reversed(range(iterations)):
+        hessian, gradient = corners.linearise(poses, zoom, _ROBUST_WIDTH * 2.0 ** min(remaining, 3))
+        step_residual, step_jacobian = linearise_steps(poses, odometry_steps, noise)
+        hessian[:-1, :-1] += step_jacobian.T @ step_jacobian
+        gradient[:-1] += step_jacobian.T @ step_residual
+        hessian[-1, -1] += _ZOOM_STDDEV**-2
+        gradient[-1] += np.log(zoom) * _ZOOM_STDDEV**-2
+
+        update = np.zeros_like(gradient)
+        update[6:] = -np.linalg.solve(hessian[6:, 6:], gradient[6:])
+        corners.move_points(update)
+        poses = poses @ _perturbation(update[:-1].reshape(views, 6))
+        zoom = min(max(zoom * (1 + float(update[-1])), 0.8), 1.25)
+
+    covariance = np.zeros_like(hessian)
+    covariance[6:, 6:] = np.linalg.inv(hessian[6:, 6:])
+    by_steps = covariance[:, :-1] @ step_jacobian.T
+    redundancy = 1 - np.einsum("ra,ar->r", step_jacobian, by_steps[:-1])
+    turns = np.zeros((views - 1, 6))
+    turns[:, 3:] = [cv2.Rodrigues(step[:3, :3])[0][:, 0] for step in odometry_steps]
+    by_turn_gain = by_steps @ turns.ravel() / noise.rotation
+    return Adjustment(
+        poses,
+        zoom,
+        measured_noise(noise, step_residual + step_jacobian @ update[:-1], redundancy),
+        corners.pixel_errors(poses, zoom),
+        corners.inverse_depth_stddev / SHARED_ERROR,
+        covariance + _TURN_GAIN_STDDEV**2 * np.outer(by_turn_gain, by_turn_gain),
+        corners.sensitivity,
+    )
+
+
+def _perturbation(update: np.ndarray) -> np.ndarray:
+    change = np.zeros((len(update), 4, 4))
+    change[:, :3, 3], change[:, 3, 3] = update[:, :3], 1
+    change[:, :3, :3] = [cv2.Rodrigues(turn)[0] for turn in update[:, 3:]]
+    return change
