@@ -9,6 +9,7 @@ from vmde_ros.frame import Frame, Skipped
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.pose import rigid, to_vector
 from vmde_ros.messages.assembler import MAX_WAITING_IMAGES, FrameAssembler, Input
+from vmde_ros.messages.header import stamp_of
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.paths import camera_mount
 
@@ -127,3 +128,111 @@ def test_a_driver_that_falls_behind_gets_the_newest_frame():
         Skipped,
         Frame,
     ]
+
+
+def moving_transform(milliseconds):
+    return Input.TRANSFORMS, BUILDER.transform(
+        milliseconds * MILLISECOND, "odom", "base", pose_at(milliseconds)
+    )
+
+
+def drive(pose=odometry, moments=range(20_000, 23_000, 100), latency=0):
+    """Poses at 50 Hz, and images that arrive `latency` after they were taken."""
+    poses = [(moment, pose(moment)) for moment in range(moments[0] - 30, moments[-1] + 50, 20)]
+    images = [(moment + latency, image(moment)) for moment in moments]
+    return [each for _, each in sorted(poses + images, key=lambda pair: pair[0])]
+
+
+def restamp(messages, kind, number, milliseconds):
+    message = [message for its_kind, message in messages if its_kind is kind][number]
+    stamped = message.transforms[0] if kind is Input.TRANSFORMS else message
+    stamp = stamp_of(message) + milliseconds * MILLISECOND
+    stamped.header = BUILDER.header(stamp, stamped.header.frame_id)
+
+
+def rightly_placed(messages, **settings):
+    """The moments of the frames, each of which must have its own picture and pose."""
+    _, results = assemble([INFO, *TRANSFORMS, *messages], time_offset=0.0, **settings)
+    frames = [each for each in results if isinstance(each, Frame)]
+    moments = [frame.stamp // MILLISECOND for frame in frames]
+    for moment, frame in zip(moments, frames, strict=True):
+        assert frame.image.max() == moment % 251
+        np.testing.assert_allclose(frame.odom_from_camera, pose_at(moment) @ MOUNT, atol=1e-4)
+    return moments
+
+
+@pytest.mark.parametrize("error", [300, 1000, 10**9, -500, -20_000])
+@pytest.mark.parametrize("latency", [0, 400])
+def test_one_image_with_a_wrong_stamp_costs_one_frame(error, latency):
+    messages = drive(latency=latency)
+    restamp(messages, Input.IMAGE, 10, error)
+    assert rightly_placed(messages) == [m for m in range(20_000, 23_000, 100) if m != 21_000]
+
+
+@pytest.mark.parametrize("number", [0, 2])
+@pytest.mark.parametrize("error", [1000, 10**9])
+def test_a_wrong_stamp_before_the_rate_is_known(number, error):
+    messages = drive()
+    restamp(messages, Input.IMAGE, number, error)
+    assert len(rightly_placed(messages)) == 29
+
+
+@pytest.mark.parametrize("error", [200, 1000, 10**9, -500, -20_000])
+@pytest.mark.parametrize("kind", [Input.ODOMETRY, Input.TRANSFORMS])
+def test_one_pose_with_a_wrong_stamp_costs_no_frame(kind, error):
+    from_tf = kind is Input.TRANSFORMS
+    messages = drive(moving_transform if from_tf else odometry)
+    restamp(messages, kind, 51, error)
+    assert len(rightly_placed(messages, odom_frame="odom" * from_tf)) == 30
+
+
+@pytest.mark.parametrize("resumed", [30_000, 20_200])
+def test_a_pause_or_a_clock_that_is_set_back_delays_no_frame(resumed):
+    moments = [*range(20_000, 21_000, 100), resumed]
+    assert rightly_placed([step(m) for m in moments for step in (odometry, image)]) == moments
+
+
+def test_odometry_that_names_one_frame_twice_is_of_the_body_frame():
+    messages = [*drive(moving_transform), *drive()]
+    messages = [(kind, message) for kind, message in messages[:-1] if kind is not Input.IMAGE]
+    for kind, message in messages:
+        if kind is Input.ODOMETRY:
+            message.child_frame_id = "/odom"
+    assert rightly_placed([*messages, image(22_000)], body_frame="base") == [22_000]
+
+
+def test_odometry_with_swapped_frames_is_named():
+    swapped = BUILDER.odometry(100 * MILLISECOND, "base", "odom", pose_at(100))
+    messages = [INFO, *TRANSFORMS, moving_transform(100), (Input.ODOMETRY, swapped), image(100)]
+    assert "swapped" in assemble(messages)[1][0].reason
+
+
+@pytest.mark.parametrize("valid_at_first", [[], [odometry(0)]])
+def test_null_quaternions_in_the_odometry_are_named(valid_at_first):
+    kind, lost = odometry(100)
+    lost.pose.pose.orientation = BUILDER.geometry("Quaternion", [0.0] * 4)
+    assembler, _ = assemble([INFO, *TRANSFORMS, *valid_at_first, (kind, lost), image(100)])
+    assert "odometry holds no valid pose: its quaternions" in assembler.waiting_for
+
+
+def test_a_null_quaternion_in_the_mount_is_named():
+    unset = BUILDER.transform(0, "link", "optical", np.eye(4))
+    unset.transforms[0].transform.rotation.w = 0.0
+    mount = [TRANSFORMS[0], (Input.STATIC_TRANSFORMS, unset)]
+    assembler, _ = assemble([INFO, *mount, odometry(100), image(100)])
+    assert "'link' to 'optical' holds no valid pose" in assembler.waiting_for
+    assembler.add(*TRANSFORMS[1])
+    assert [type(result) for result in assembler.take()] == [Frame]
+
+
+@pytest.mark.parametrize(("other_camera_at", "accepted"), [(-0.12, True), (0.12, False)])
+def test_a_stereo_pairs_second_camera_needs_a_frame_of_its_own(other_camera_at, accepted):
+    info = BUILDER.camera_info(frame_at(0))
+    info.p[3] = -CAMERA.fx * 0.12
+    link_from_other = np.linalg.inv(LINK) @ MOUNT @ rigid(np.eye(3), [other_camera_at, 0, 0])
+    other = Input.STATIC_TRANSFORMS, BUILDER.transform(0, "link", "other", link_from_other)
+    assembler, results = assemble(
+        [(Input.CAMERA_INFO, info), *TRANSFORMS, other, odometry(100), image(100)]
+    )
+    assert len(results) == accepted
+    assert ("Tx puts this camera 0.120 m beside" in assembler.waiting_for) != accepted

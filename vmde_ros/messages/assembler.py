@@ -10,15 +10,18 @@ import numpy as np
 from vmde_ros.calibration.time_offset import TimeOffsetEstimator
 from vmde_ros.errors import VmdeError
 from vmde_ros.frame import NANOSECONDS, Frame, Skipped
+from vmde_ros.messages.camera_info import first_camera_position
 from vmde_ros.messages.header import Message, frame_name, stamp_of
 from vmde_ros.messages.locator import Locator, at
 from vmde_ros.messages.picture_maker import PictureMaker
-from vmde_ros.messages.pose_history import CLOCK_RESTART, NotYet
+from vmde_ros.messages.pose_history import NotYet
+from vmde_ros.messages.stamps import RECENT_STAMPS, continues_from_jump, is_jump
 from vmde_ros.settings import Settings
 
 MAX_WAITING_IMAGES = 128
 MAX_WAITING_BYTES = 256 * 2**20
 _FROZEN_MOTION = 0.005  # metres or radians that must show in a picture
+_OUT_OF_SEQUENCE = "The image's stamp is out of sequence with those before and after it."
 
 
 class Input(Enum):
@@ -40,7 +43,9 @@ class FrameAssembler:
         self._info: Message | None = None
         self._waiting: deque[Message] = deque()
         self._skipped: deque[Skipped] = deque()
-        self._newest_stamp: int | None = None
+        self._stamps: list[int] = []  # of the latest images in sequence
+        self._pose_stamp = 0  # the odometry's, when the last of those arrived
+        self._jumped: Message | None = None  # an image held until its stamp is borne out
         self._due = 0  # the stamp from which max_rate admits an image
         self._previous: Frame | None = None
         self.waiting_for = "Waiting for images."
@@ -66,6 +71,8 @@ class FrameAssembler:
 
     def take(self, newest_only: bool = False) -> Iterator[Frame | Skipped]:
         """Every image whose fate is now known. `newest_only` is for a driver that falls behind."""
+        if self._jumped is not None and self._odometry_jumped_too(stamp_of(self._jumped)):
+            self._settle_jump(borne_out=True)
         while self._waiting:
             image = self._waiting[0]
             result: Frame | Skipped
@@ -92,16 +99,39 @@ class FrameAssembler:
         """Skip the images that still wait, because nothing more will come for them."""
         while self._waiting:
             self._skip(self._waiting.popleft(), self.waiting_for)
+        if self._jumped is not None:
+            self._settle_jump(borne_out=False)
 
     def _add_image(self, image: Message) -> None:
         stamp = stamp_of(image)
-        if self._newest_stamp is not None and stamp <= self._newest_stamp:
-            if stamp >= self._newest_stamp - CLOCK_RESTART:
-                self._skip(image, "The image's stamp is not later than the previous one's.")
-                return
-            self.give_up()
-            self._due = 0
-        self._newest_stamp = stamp
+        if self._jumped is not None:
+            self._settle_jump(continues_from_jump(self._stamps[-1], stamp_of(self._jumped), stamp))
+        if self._stamps and stamp == self._stamps[-1]:
+            self._skip(image, "The image's stamp is not later than the previous one's.")
+        elif self._stamps and (stamp < self._stamps[-1] or is_jump(self._stamps, stamp)):
+            self._jumped = image
+        else:
+            self._admit(image)
+
+    def _odometry_jumped_too(self, stamp: int) -> bool:
+        step = stamp - self._stamps[-1]
+        return abs(self.locator.latest_stamp - self._pose_stamp - step) < abs(step) / 2
+
+    def _settle_jump(self, borne_out: bool) -> None:
+        image, self._jumped = self._jumped, None
+        if not borne_out:
+            self._skip(image, _OUT_OF_SEQUENCE)
+            return
+        if stamp_of(image) < self._stamps[-1]:
+            while self._waiting and stamp_of(self._waiting[-1]) >= stamp_of(image):
+                self._skip(self._waiting.pop(), _OUT_OF_SEQUENCE)
+            self._stamps, self._due = [], 0
+        self._admit(image)
+
+    def _admit(self, image: Message) -> None:
+        stamp = stamp_of(image)
+        self._stamps = [*self._stamps, stamp][-RECENT_STAMPS:]
+        self._pose_stamp = self.locator.latest_stamp
         if self._settings.max_rate:
             if stamp < self._due:
                 self._skip(image, "The image is beyond max_rate.")
@@ -117,7 +147,10 @@ class FrameAssembler:
         if self._info is None:
             raise NotYet("Waiting for camera_info.")
         moment = at(stamp_of(image) + self.time_offset)
-        return self.locator.odom_from_camera(frame_name(image.header.frame_id), moment)
+        frame_id = frame_name(image.header.frame_id)
+        odom_from_camera = self.locator.odom_from_camera(frame_id, moment)
+        self.locator.require_own_frame(frame_id, first_camera_position(self._info, frame_id))
+        return odom_from_camera
 
     def _can_locate(self, image: Message) -> bool:
         try:

@@ -8,7 +8,7 @@ import numpy as np
 from vmde_ros.errors import VmdeError
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.lens import Lens
-from vmde_ros.messages.header import Message
+from vmde_ros.messages.header import Message, frame_name
 
 
 def is_rectified(image_geometry: str, image_topic: str) -> bool:
@@ -18,11 +18,22 @@ def is_rectified(image_geometry: str, image_topic: str) -> bool:
     return bool({"rect", "rectified"} & set(re.split("[/_]", image_topic.lower())))
 
 
+def first_camera_position(info: Message, image_frame: str) -> np.ndarray:
+    """(3,): where a stereo pair's first camera is, if that may be the one `image_frame` names."""
+    p = _field(info, "p")
+    has_own_frame = frame_name(info.header.frame_id) not in ("", image_frame)
+    if has_own_frame or not (np.isfinite(p).all() and min(p[0], p[5]) > 0):
+        return np.zeros(3)
+    return np.array([p[3] / p[0], p[7] / p[5], 0.0])
+
+
+def _field(info: Message, name: str) -> np.ndarray:
+    # ROS 1 bags spell these in capitals.
+    return np.array(getattr(info, name if hasattr(info, "k") else name.upper()))
+
+
 def lens_for(info: Message, width: int, height: int, rectified: bool) -> Lens:
-    # ROS 1 bags spell these fields in capitals.
-    k, p, d = (
-        np.array(getattr(info, name if hasattr(info, "k") else name.upper())) for name in "kpd"
-    )
+    k, p, d = (_field(info, name) for name in "kpd")
     matrix = p.reshape(3, 4) if rectified and p[0] > 0 else k.reshape(3, 3)
     finite = np.isfinite(matrix).all() and np.isfinite(d).all()
     if not (finite and min(matrix[0, 0], matrix[1, 1], info.width, info.height) > 1):

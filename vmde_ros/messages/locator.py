@@ -5,7 +5,7 @@ import numpy as np
 from vmde_ros.errors import VmdeError
 from vmde_ros.geometry.pose import from_vector
 from vmde_ros.messages.header import Message, frame_name, pose_vector, stamp_of
-from vmde_ros.messages.pose_history import PoseHistory
+from vmde_ros.messages.pose_history import NotYet, PoseHistory
 from vmde_ros.messages.transforms import Moment, TransformTree
 from vmde_ros.settings import Settings
 
@@ -14,6 +14,8 @@ POSE_TYPES = (
     "geometry_msgs/msg/PoseStamped",
     "geometry_msgs/msg/PoseWithCovarianceStamped",
 )
+_LEAST_BASELINE = 0.005  # metres
+_BASELINE_TOLERANCE = 0.25  # a URDF has the nominal baseline, not the calibrated one
 
 
 class Locator:
@@ -25,21 +27,31 @@ class Locator:
             frame_name(settings.body_frame),
         )
         self._odometry = PoseHistory("odometry", settings.max_odometry_gap)
+        self._odometry_stamp = 0
+
+    @property
+    def latest_stamp(self) -> int:
+        """Of the pose that arrived last."""
+        return self.transforms.latest_stamp if self._settings.odom_frame else self._odometry_stamp
 
     def add_pose(self, message: Message) -> None:
         """Any of POSE_TYPES."""
         pose = getattr(message.pose, "pose", message.pose)
         vector = pose_vector(pose.position, pose.orientation)
         if vector is None:
+            self._odometry.add_invalid()
             return
-        child = getattr(message, "child_frame_id", "") or self._settings.body_frame
-        frames = frame_name(message.header.frame_id), frame_name(child)
+        parent = frame_name(message.header.frame_id)
+        child = frame_name(getattr(message, "child_frame_id", ""))
+        # A frame does not move within itself, so such a message does not name its body either.
+        frames = parent, frame_name(self._settings.body_frame) if child in ("", parent) else child
         if frames != (self.odom_frame, self.body_frame):
             self.odom_frame, self.body_frame = frames
             self._odometry = PoseHistory("odometry", self._settings.max_odometry_gap)
         # The pose's own covariance is that of the whole way, and says little about one step.
         stated = hasattr(message, "twist") and self._settings.use_odometry_covariance
         variance = float(message.twist.covariance[0]) if stated else 0.0
+        self._odometry_stamp = stamp_of(message)
         self._odometry.add(stamp_of(message), vector, min(variance, 1e6) if variance > 0 else 0.0)
 
     def odom_from_camera(self, camera_frame: str, moment: Moment) -> np.ndarray:
@@ -55,7 +67,29 @@ class Locator:
             return from_vector(self._settings.camera_mount)
         if not camera_frame:
             raise VmdeError("The image's frame_id is empty. Fill it in, or set camera_mount.")
-        return self.transforms.lookup(self.body_frame, camera_frame, moment)
+        odom, body, tree = self.odom_frame, self.body_frame, self.transforms
+        if tree.is_above(body, odom) and tree.is_above(odom, camera_frame):
+            raise VmdeError(
+                f"The odometry gives '{body}' in '{odom}', but in TF '{odom}' carries the camera. "
+                "Are its frame_id and child_frame_id swapped?"
+            )
+        return tree.lookup(body, camera_frame, moment)
+
+    def require_own_frame(self, camera_frame: str, first_camera: np.ndarray) -> None:
+        """Refuse the second camera of a stereo pair if its images bear the first one's frame.
+
+        Drivers differ in that. `first_camera` (3,) is where CameraInfo puts it, seen from this one.
+        """
+        baseline = np.linalg.norm(first_camera)
+        if baseline < _LEAST_BASELINE or self._settings.camera_mount or "right" in camera_frame:
+            return
+        misses = self.transforms.rigid_neighbours(camera_frame) - first_camera
+        if np.linalg.norm(misses, axis=1).min() > _BASELINE_TOLERANCE * baseline:
+            raise NotYet(
+                f"CameraInfo's Tx puts this camera {baseline:.3f} m beside the first of a stereo "
+                f"pair, and TF has no frame there: '{camera_frame}' seems to be the first one's. "
+                "Use that camera, give this one its own frame, or set camera_mount."
+            )
 
     def travel_variance(self, start: int, end: int) -> float:
         """What the odometry itself says of the distance covered, in square metres."""

@@ -8,9 +8,8 @@ import numpy as np
 from vmde_ros.errors import VmdeError
 from vmde_ros.frame import NANOSECONDS
 from vmde_ros.geometry.pose import from_vector
+from vmde_ros.messages.stamps import CLOCK_RESTART, continues_from_jump, is_jump
 
-# A stamp this far before the newest is a restarted clock, not a late message.
-CLOCK_RESTART = 2 * NANOSECONDS
 MAX_POSES = 5000
 
 
@@ -24,22 +23,47 @@ class PoseHistory:
         self._max_gap = max_gap
         self._stamps: list[int] = []
         self._rows: list[Sequence[float]] = []
+        self._jump: tuple[int, Sequence[float]] | None = None  # held until the next pose arrives
+        self._lost = False
 
     def add(self, stamp: int, vector: Sequence[float], speed_variance: float = 0.0) -> None:
         """`vector` is [x, y, z, qx, qy, qz, qw]."""
-        if self._stamps and stamp < self._stamps[-1] - CLOCK_RESTART:
-            self._stamps, self._rows = [], []
+        jump, self._jump, self._lost = self._jump, None, False
+        if jump and continues_from_jump(self._stamps[-1], jump[0], stamp):
+            outdated = bisect.bisect_left(self._stamps, jump[0])
+            del self._stamps[outdated:], self._rows[outdated:]
+            self._insert(*jump)
+        row = (*vector, speed_variance)
+        if is_jump(self._stamps, stamp):
+            self._jump = (stamp, row)
+        else:
+            self._insert(stamp, row)
+
+    def add_invalid(self) -> None:
+        """A message came that holds no pose."""
+        self._lost = True
+
+    def _insert(self, stamp: int, row: Sequence[float]) -> None:
         index = bisect.bisect_left(self._stamps, stamp)
         repeated = self._stamps[index : index + 1] == [stamp]
         self._stamps[index : index + repeated] = [stamp]
-        self._rows[index : index + repeated] = [(*vector, speed_variance)]
+        self._rows[index : index + repeated] = [row]
         del self._stamps[:-MAX_POSES], self._rows[:-MAX_POSES]
 
     def at(self, stamp: int) -> np.ndarray:
         """Interpolated, never extrapolated."""
+        if self._jump and self._jump[0] == stamp:
+            return from_vector(self._jump[1][:7])
+        if self._jump and self._jump[0] < self._stamps[-1]:
+            raise NotYet(f"The stamps of {self._name} jumped back.")
+        after = bisect.bisect_left(self._stamps, stamp)
+        if self._lost and after == len(self._stamps):
+            raise NotYet(
+                f"The received {self._name} holds no valid pose: its quaternions are null or not "
+                "of unit length, or it has NaN. Is its source lost, or the orientation left unset?"
+            )
         if not self._stamps:
             raise NotYet(f"Waiting for {self._name}.")
-        after = bisect.bisect_left(self._stamps, stamp)
         if after == len(self._stamps):
             raise NotYet(self._out_of_reach("ends before", stamp - self._stamps[-1]))
         if self._stamps[after] > stamp:
