@@ -15,7 +15,6 @@ import torch
 from vmde_ros.cli import common
 from vmde_ros.evaluation.timing import (
     ALL_WORK,
-    END_TO_END,
     WARM_UP_FRAMES,
     PathTimer,
     simulated_messages,
@@ -53,7 +52,7 @@ def main() -> None:
     print(timer.table())
     theirs, ours = 1000 * np.median(seconds), timer.percentiles()
     print(f"the peer at 322x238     {theirs:7.1f} ms")
-    for stage in (END_TO_END, ALL_WORK):
+    for stage in (ALL_WORK,):
         print(f"the peer / {stage:13}{theirs / ours[stage][0]:7.1f}")
 
 

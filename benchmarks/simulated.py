@@ -9,9 +9,9 @@ import torch
 
 from vmde_ros.backends.threads import limit_threads
 from vmde_ros.depth.reliability import within_tolerance
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.evaluation.metrics import Samples, Scorer
 from vmde_ros.evaluation.truth import depth_image_points
-from vmde_ros.frame import DepthEstimate
 from vmde_ros.geometry.lens import Lens
 from vmde_ros.geometry.pose import transform
 from vmde_ros.pipeline import Pipeline

@@ -1,7 +1,7 @@
 import numpy as np
 
 from vmde_ros.bags.writer import BUILDER
-from vmde_ros.frame import DepthEstimate
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.messages.cloud import cloud_message
 
 

@@ -9,7 +9,7 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from vmde_ros.bags import writer
-from vmde_ros.frame import DepthEstimate
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.geometry.pose import from_vector, to_vector, transform
 from vmde_ros.messages.cloud import gaussians, reliable_points
 from vmde_ros.messages.header import pose_vector

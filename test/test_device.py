@@ -15,11 +15,10 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from vmde_ros import pipeline
 from vmde_ros.backends import loading
 from vmde_ros.backends.packing import packed, unpacked
-from vmde_ros.depth.per_pixel import PerPixelStep
-from vmde_ros.frame import no_lap
+from vmde_ros.depth import estimator
+from vmde_ros.depth.step import Update
 from vmde_ros.messages.cloud import reliable_points
 from vmde_ros.networks.site_network import Architecture, SingleImageNetwork
 from vmde_ros.pipeline import Pipeline
@@ -82,7 +81,7 @@ class RecordedGraph(TorchDispatchMode):
 
 
 @pytest.fixture
-def as_on_a_gpu(monkeypatch):
+def as_on_a_gpu(monkeypatch, shots):
     for name in ("Stream", "current_stream", "graph_pool_handle"):
         monkeypatch.setattr(torch.cuda, name, Mock())
     for name in ("device", "stream"):
@@ -93,7 +92,9 @@ def as_on_a_gpu(monkeypatch):
 
     def make(settings):
         subject = Pipeline(settings=settings)
-        subject._on_gpu = True
+        with monkeypatch.context() as patch:
+            patch.setattr(estimator, "is_gpu", lambda _: True)
+            subject._start_afresh(shots[0].frame.camera)
         return subject
 
     return make
@@ -142,19 +143,24 @@ def test_the_step_neither_uploads_nor_waits(as_on_a_gpu, eventful_frames, model,
     def noting(step, *_):
         return lambda job: jobs.append(job) or step(job)
 
-    monkeypatch.setattr(pipeline, "GpuRunner", noting)
+    monkeypatch.setattr(estimator, "GpuRunner", noting)
     subject = as_on_a_gpu(settings)
     for frame in eventful_frames:
         subject.process_frame(frame)
-    turning = jobs[-1]._replace(motion=jobs[-1].motion._replace(fading=None))
+    turning = jobs[-1]._replace(step=jobs[-1].step._replace(update=Update.FILL_IN))
 
     camera = eventful_frames[0].camera
-    step = PerPixelStep(loading.Networks.load(settings, META), camera, META, no_lap)
+    on_meta = estimator.DepthEstimator(
+        loading.Networks.load(settings, META), camera, META, settings
+    )
     for job in [*jobs, turning]:
         uploaded = unpacked(packed(job, CPU).to(META), job)
         with OneDevice(uploads=False):
-            result = step(uploaded)
-        assert result.points.is_meta and result.maps.shape[1:] == camera.size[::-1]
+            if isinstance(job, estimator.Job):
+                result = on_meta._fuse(uploaded)
+                assert result.points.is_meta and result.maps.shape[1:] == camera.size[::-1]
+            else:
+                assert on_meta._measure(uploaded).log_depth.is_meta
 
 
 def test_the_training_objective_stays_on_the_device(shots, monkeypatch):

@@ -178,8 +178,10 @@ def test_repeated_evidence_adds_no_confidence_and_disagreement_removes_some():
 def test_a_network_corrects_the_scale_only_where_it_knows_the_place():
     motion, learned = belief(1.3, 0.02), belief(1.0, 0.5)
     assert (
-        fuse_scaled(motion, torch.tensor(0.25), learned, torch.tensor(0.04)).log_depth.max() < 1.02
+        fuse_scaled(motion, torch.tensor(0.25), learned, torch.tensor(0.04))[0].log_depth.max()
+        < 1.02
     )
     assert (
-        fuse_scaled(motion, torch.tensor(0.03), learned, torch.tensor(0.5)).log_depth.min() > 1.29
+        fuse_scaled(motion, torch.tensor(0.03), learned, torch.tensor(0.5))[0].log_depth.min()
+        > 1.29
     )

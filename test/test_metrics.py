@@ -4,8 +4,9 @@ import torch
 from scipy import stats
 
 from vmde_ros.depth.reliability import within_tolerance
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.evaluation.metrics import Samples, Scorer, frame_measures
-from vmde_ros.frame import DepthEstimate, Frame
+from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.training.stddev_fit import fit_variance
 

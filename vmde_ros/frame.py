@@ -1,20 +1,23 @@
-"""What flows along the path: messages -> Frame -> Pipeline -> DepthEstimate -> messages."""
+"""What goes into the pipeline: one picture, and what is stated about where it was taken."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.pose import LINK_FROM_OPTICAL, rigid
 
 NANOSECONDS = 1_000_000_000
 
-# Is told the name of each stage of the path as it ends. The path itself has no clock.
-Lap = Callable[[str], None]
 
+class PoseSource(Protocol):
+    """The odometry that a frame's pose was looked up in."""
 
-def no_lap(stage: str) -> None:
-    pass
+    time_offset: int  # nanoseconds that later look-ups add to an image's stamp
+
+    def poses_at(self, frame_id: str, stamps: np.ndarray) -> np.ndarray:
+        """(N, 4, 4) `odom_from_camera`, NaN where it is not known."""
 
 
 @dataclass(frozen=True)
@@ -29,20 +32,13 @@ class Frame:
     ignored: np.ndarray | None = None  # (H, W) bool: parts of the robot
     travel_variance: float = 0.0  # as the odometry states it, summed since the start; square metres
     time_offset: int = 0  # nanoseconds from `stamp` to the odometry's time for this pose
-
-
-@dataclass(frozen=True)
-class DepthEstimate:
-    """Maps of shape (H, W), pixel for pixel with `frame.image`."""
-
-    frame: Frame
-    depth: np.ndarray  # metres along the optical axis; NaN where there is no estimate
-    stddev: np.ndarray  # metres
-    reliability: np.ndarray  # probability of being within the tolerance
-    mask: np.ndarray  # bool
-    sources: tuple[str, ...]
-    warning: str = ""  # why the estimate is weaker than it could be
-    points: np.ndarray | None = None  # the cloud's rows, where a GPU has made them already
+    body_from_camera: np.ndarray = field(
+        default_factory=lambda: rigid(LINK_FROM_OPTICAL, (0, 0, 0))
+    )
+    odom_frame: str = "odom"
+    body_frame: str = "base_link"
+    footprint_height: float = 0.0  # of the camera above `base_footprint`; 0 if TF has no such frame
+    pose_source: PoseSource | None = None  # given if the time offset is to be estimated
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from vmde_ros.frame import DepthEstimate
+from vmde_ros.estimate import DepthEstimate
 
 MAX_SHOWN_ERROR = 0.3  # of σ / d and of the relative error
 

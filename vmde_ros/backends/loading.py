@@ -8,7 +8,7 @@ import torch
 from vmde_ros.backends.device import inference_type
 from vmde_ros.backends.exported import PARALLAX_FILE, SINGLE_IMAGE_FILE, load_exported
 from vmde_ros.backends.threads import usable_threads
-from vmde_ros.depth.parallax import Network
+from vmde_ros.depth.measurement import Network
 from vmde_ros.errors import VmdeError
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.networks.multi_view import BUNDLED, ParallaxNetwork

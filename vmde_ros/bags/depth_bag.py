@@ -7,7 +7,7 @@ import numpy as np
 from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.reader import Record
 from vmde_ros.bags.writer import BUILDER, BagWriter
-from vmde_ros.frame import DepthEstimate
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.messages.assembler import Input
 from vmde_ros.messages.locator import at
 from vmde_ros.messages.outputs import OUTPUTS

@@ -1,15 +1,14 @@
 """How far the camera's stamps are off, from the motion in the pictures against the odometry."""
 
+import math
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from vmde_ros.arrays import median
-from vmde_ros.frame import NANOSECONDS, Frame
-from vmde_ros.tracking.corners import follow_corners
+from vmde_ros.frame import NANOSECONDS, Frame, PoseSource
+from vmde_ros.tracking.window import Corners, Window
 
 MAX_OFFSET = 1.1  # seconds, either way
 CANDIDATES = np.rint(np.arange(-MAX_OFFSET, MAX_OFFSET + 0.005, 0.01) * 100).astype(int) * 10**7
@@ -34,41 +33,36 @@ class TimeOffsetEstimator:
 
     def __init__(self) -> None:
         self.offset = 0
-        self._previous: tuple[Frame, np.ndarray] | None = None
+        self._previous_stamp = 0
+        self._start: tuple[int, Corners] | None = None  # of the pair that is being followed
         self._pending: deque[_Pair] = deque()
         # By candidate: its advantage over `offset`, and how many pairs have judged it.
         self._gain, self._pairs = np.zeros((2, len(CANDIDATES)))
 
-    def observe(self, frame: Frame, poses_at: Callable[[np.ndarray], np.ndarray]) -> None:
-        """`poses_at` gives `odom_from_camera` for many stamps, NaN where it is not known."""
-        self._track(frame)
+    def observe(self, window: Window, source: PoseSource) -> None:
+        frame = window.frames[-1]
+        self._pair_up(frame, *window.followed)
         # The odometry is certain to have arrived up to this frame's moment, and no further.
         known_until = frame.stamp + self.offset
         while self._pending and self._pending[0].stamps[1] + CANDIDATES[-1] <= known_until:
             pair = self._pending.popleft()
-            before, after = np.split(poses_at(np.add.outer(pair.stamps, CANDIDATES).ravel()), 2)
+            stamps = np.add.outer(pair.stamps, CANDIDATES).ravel()
+            before, after = np.split(source.poses_at(frame.frame_id, stamps), 2)
             self._weigh(np.log(_misfit(pair, before, after) + _NOISE))
 
-    def _track(self, frame: Frame) -> None:
-        earlier, before = self._previous or (frame, np.empty(0))
-        seconds = (frame.stamp - earlier.stamp) / NANOSECONDS
-        if 0 < seconds < _PAIR_SECONDS[0]:
-            return
-        grey = cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY)
-        camera = frame.camera.resized(frame.camera.width // 2, frame.camera.height // 2)
-        after = cv2.resize(grey, camera.size, interpolation=cv2.INTER_AREA)
-        self._previous = (frame, after)
+    def _pair_up(self, frame: Frame, previous: Corners, newest: Corners) -> None:
+        stamp, start = self._start or (self._previous_stamp, previous)
+        seconds, self._previous_stamp = (frame.stamp - stamp) / NANOSECONDS, frame.stamp
+        _, before, after = np.intersect1d(start.ids, newest.ids, True, return_indices=True)
+        enough = len(before) >= _MIN_CORNERS
+        self._start = (stamp, start) if enough and 0 < seconds < _PAIR_SECONDS[0] else None
         if seconds < 0:
             self._pending.clear()
-        if not 0 < seconds < _PAIR_SECONDS[1] or earlier.camera != frame.camera:
-            return
-        corners = cv2.goodFeaturesToTrack(before, _CORNERS, 0.01, 8)
-        if corners is not None:
-            start = corners.reshape(-1, 2)
-            end, followed = follow_corners(before, after, start, start)
-            if followed.sum() >= _MIN_CORNERS:
-                rays = camera.unproject(start[followed]), camera.unproject(end[followed])
-                self._pending.append(_Pair((earlier.stamp, frame.stamp), rays, frame.camera.fx))
+        if enough and _PAIR_SECONDS[0] <= seconds < _PAIR_SECONDS[1]:
+            few = slice(None, None, math.ceil(len(before) / _CORNERS))
+            pixels = start.pixels[before[few]], newest.pixels[after[few]]
+            rays = frame.camera.unproject(pixels[0]), frame.camera.unproject(pixels[1])
+            self._pending.append(_Pair((stamp, frame.stamp), rays, frame.camera.fx))
 
     def _weigh(self, cost: np.ndarray) -> None:
         advantage = cost[self.offset == CANDIDATES] - cost

@@ -7,9 +7,10 @@ import torch
 
 from vmde_ros.demo.client import NodeClient, node_command
 from vmde_ros.depth.reliability import within_tolerance
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.evaluation.record import RunRecord
 from vmde_ros.evaluation.truth import depth_image_points
-from vmde_ros.frame import DepthEstimate, Frame
+from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.lens import Lens
 from vmde_ros.geometry.pose import to_vector

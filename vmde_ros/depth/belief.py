@@ -23,8 +23,8 @@ def enlarged(belief: Belief, size: tuple[int, ...]) -> Belief:
     moments = torch.cat([belief.log_depth, belief.log_depth**2 + belief.stddev**2], dim=1)
     mean, square = resample(moments, size).split(1, dim=1)
     # What is next to the unknown is unknown, however small its share.
-    stddev = square.addcmul_(mean, mean, value=-1).clamp_(min=1e-6).sqrt_()
-    return Belief(mean, stddev.masked_fill_(stddev > UNKNOWN / 10, UNKNOWN))
+    stddev = square.addcmul(mean, mean, value=-1).clamp(min=1e-6).sqrt()
+    return Belief(mean, stddev.masked_fill(stddev > UNKNOWN / 10, UNKNOWN))
 
 
 def cautious(belief: Belief) -> Belief:

@@ -1,5 +1,7 @@
 """How well the newest picture matches earlier ones, on each plane."""
 
+from itertools import product
+
 import cv2
 import numpy as np
 import torch
@@ -25,6 +27,8 @@ def matching_costs(view: Tensor, sources: Tensor, projections: Tensor) -> Tensor
     `view` is the newest pattern at half size, `sources` (S, H, W) are the earlier ones, and
     `projections` (S, 3, 4) lead to them as `grid_projection` describes.
     """
+    if any(each.requires_grad for each in (view, sources, projections)):
+        return plain_matching_costs(view, sources, projections)
     count, height, width = sources.shape
     rows, columns = height // 4, width // 4
     far = projections[..., :3] @ pixel_grid(columns, rows, view.device).flatten(1)
@@ -40,3 +44,22 @@ def matching_costs(view: Tensor, sources: Tensor, projections: Tensor) -> Tensor
         found = functional.grid_sample(pictures, grid.expand(2, -1, -1, -1), align_corners=False)
         torch.sum(found.sub_(wanted).abs_(), dim=(0, 1), out=cost)
     return costs.mul_(1 / 12).clamp_(max=1).view(count, PLANES, rows, columns)
+
+
+def plain_matching_costs(view: Tensor, sources: Tensor, projections: Tensor) -> Tensor:
+    """The same costs, slower, easier to follow, and differentiable."""
+    count, height, width = sources.shape
+    rows, columns = height // 4, width // 4
+    cells = pixel_grid(columns, rows, view.device).flatten(1)
+    padded = functional.pad(sources[:, None], (1, 1, 1, 1))
+    costs = []
+    for inverse_depth in inverse_depth_at(torch.arange(PLANES, device=view.device)):
+        points = projections[..., :3] @ cells + projections[..., 3:] * inverse_depth
+        grid = (points[:, :2] / points[:, 2:].clamp(min=1e-3)).mT.view(count, rows, columns, 2)
+        differences = []
+        for down, across in product((0, 1), repeat=2):
+            shifted = padded[..., 2 * down : 2 * down + height, 2 * across : 2 * across + width]
+            found = functional.grid_sample(shifted, grid, align_corners=False)[:, 0]
+            differences.append((found - view[down::2, across::2]).abs())
+        costs.append(torch.stack(differences).mean(dim=0) / 3)
+    return torch.stack(costs, dim=1).clamp(max=1)

@@ -10,20 +10,21 @@ from torch import Tensor
 from vmde_ros.arrays import floats
 from vmde_ros.depth.cost_volume import local_pattern, matching_costs
 from vmde_ros.depth.view_selection import Sweep
-from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.warp import grid_projection, pixel_grid
 from vmde_ros.networks.multi_view import Evidence
 from vmde_ros.networks.planes import PLANES, plane_at
-from vmde_ros.tracking.window import KeyframeWindow
+from vmde_ros.tracking.tracker import MAX_VIEWS
+from vmde_ros.tracking.window import Window
 
 # The hints that change sign in a mirror.
 MIRRORED_HINTS = [0, 2, 5]
 
 
-class Clues(NamedTuple):
+class MatchInputs(NamedTuple):
     """For a frame of H x W pixels and its S sources."""
 
+    picture: Tensor  # (H / 2, W / 2, 3) uint8
     view: Tensor  # (H / 2, W / 2): its local pattern
     sources: Tensor  # (S, H, W): theirs
     projections: Tensor  # (S, 3, 4), with inverse depth in the sweep's unit
@@ -31,53 +32,53 @@ class Clues(NamedTuple):
     corners: Tensor  # (3, H / 4, W / 4): see `_corner_hints`
 
 
-class ClueCollector:
-    """It keeps each keyframe's pattern for as long as the window keeps the keyframe."""
+class PatternCache:
+    """The local patterns of the pictures that were matched most recently."""
 
     def __init__(self) -> None:
-        self._patterns: dict[int, tuple[Frame, np.ndarray]] = {}  # by the frame's identity
+        self._entries: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by the picture's identity
 
-    def collect(self, window: KeyframeWindow, sweep: Sweep) -> Clues:
-        known = self._patterns
-        self._patterns = {id(each): known[id(each)] for each in window.frames if id(each) in known}
-        camera = window.frames[-1].camera
-        quarter = camera.resized(camera.width // 4, camera.height // 4)
-        poses = window.relative_pose(sweep.views, -1)
-        poses[:, :3, 3] *= sweep.unit
-        return Clues(
-            floats(halved(self._pattern(window.frames[-1]))),
-            floats(np.stack([self._pattern(window.frames[view]) for view in sweep.views])),
-            floats(grid_projection(poses, camera)),
-            floats(_motion_maps(poses, quarter)),
-            floats(_corner_hints(window, sweep, quarter)),
-        )
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        entry = self._entries.pop(id(image), None) or (image, local_pattern(image))
+        self._entries[id(image)] = entry
+        if len(self._entries) > 2 * MAX_VIEWS:
+            del self._entries[next(iter(self._entries))]
+        return entry[1]
 
-    def _pattern(self, frame: Frame) -> np.ndarray:
-        if id(frame) not in self._patterns:
-            self._patterns[id(frame)] = frame, local_pattern(frame.image)
-        return self._patterns[id(frame)][1]
+
+def match_inputs(window: Window, sweep: Sweep, pattern: PatternCache) -> MatchInputs:
+    camera = window.camera
+    quarter = camera.resized(camera.width // 4, camera.height // 4)
+    poses = window.relative_pose(sweep.views, -1)
+    poses[:, :3, 3] *= sweep.unit
+    return MatchInputs(
+        torch.from_numpy(halved(window.image(-1))),
+        floats(halved(pattern(window.image(-1)))),
+        floats(np.stack([pattern(window.image(view)) for view in sweep.views])),
+        floats(grid_projection(poses, camera)),
+        floats(_motion_maps(poses, quarter)),
+        floats(_corner_hints(window, sweep, quarter)),
+    )
 
 
 def halved(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
-def evidence_from(picture: Tensor, clues: Clues) -> Evidence:
-    """`picture` is (H / 2, W / 2, 3) uint8.
-
-    The hints are each pixel's ray x and y; for each source the direction x and y and the log
+def evidence_from(inputs: MatchInputs) -> Evidence:
+    """The hints are each pixel's ray x and y; for each source the direction x and y and the log
     length of the parallax that a point at the unit depth would show; and those of the corners.
     """
-    _, height, width = clues.corners.shape
-    grid = pixel_grid(width, height, picture.device).flatten(1)
-    maps = (clues.motion.flatten(0, 1) @ grid).view(-1, 2, height, width)
+    _, height, width = inputs.corners.shape
+    grid = pixel_grid(width, height, inputs.view.device).flatten(1)
+    maps = (inputs.motion.flatten(0, 1) @ grid).view(-1, 2, height, width)
     rays, flow = maps[0], maps[1:]
     length = torch.hypot(flow[:, :1], flow[:, 1:]) + 0.02
     parallax = torch.cat([flow / length, length.log()], dim=1).flatten(0, 1)
     return Evidence(
-        picture[None].permute(0, 3, 1, 2) / 255,
-        matching_costs(clues.view, clues.sources, clues.projections).flatten(0, 1)[None],
-        torch.cat([rays, parallax, clues.corners])[None],
+        inputs.picture[None].permute(0, 3, 1, 2) / 255,
+        matching_costs(inputs.view, inputs.sources, inputs.projections).flatten(0, 1)[None],
+        torch.cat([rays, parallax, inputs.corners])[None],
     )
 
 
@@ -89,7 +90,7 @@ def _motion_maps(sources_from_view: np.ndarray, camera: Pinhole) -> np.ndarray:
     return np.concatenate([2 * rays[None, :2], flow])
 
 
-def _corner_hints(window: KeyframeWindow, sweep: Sweep, quarter: Pinhole) -> np.ndarray:
+def _corner_hints(window: Window, sweep: Sweep, quarter: Pinhole) -> np.ndarray:
     """Where corners were triangulated and how well, on which plane,
     and how badly corners fit a scene that stands still."""
 

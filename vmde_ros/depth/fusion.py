@@ -27,19 +27,23 @@ def better_of(first: Belief, second: Belief) -> Belief:
     return Belief(*(torch.where(takes_first, a, b) for a, b in zip(first, second, strict=True)))
 
 
-def with_shared_doubt(belief: Belief, doubt: Tensor) -> Belief:
-    return Belief(
-        belief.log_depth, torch.addcmul(doubt * doubt, belief.stddev, belief.stddev).sqrt_()
-    )
+def widened(belief: Belief, stddev: Tensor) -> Belief:
+    variance = torch.addcmul(stddev * stddev, belief.stddev, belief.stddev)
+    return Belief(belief.log_depth, variance.sqrt())
+
+
+def narrowed(belief: Belief, stddev: Tensor) -> Belief:
+    """Without a shared error that its σ includes."""
+    return Belief(belief.log_depth, (belief.stddev**2 - stddev**2).clamp(min=1e-6).sqrt())
 
 
 def fuse_scaled(
-    motion: Belief, motion_doubt: Tensor, learned: Belief, learned_doubt: Tensor
-) -> Belief:
+    motion: Belief, motion_scale_stddev: Tensor, learned: Belief, learned_scale_stddev: Tensor
+) -> tuple[Belief, Tensor]:
     """Like `fuse`, for a `motion` whose shape is better known than its scale.
 
-    Each doubt is of a whole map's scale; `learned` has its own in its σ already. The scale is
-    settled first, so that a network that knows the place can correct poor odometry.
+    `learned` has the error of its scale in its σ already. The scale is settled first, so that a
+    network that knows the place can correct poor odometry. Returns the two errors apart.
     """
     sparse = (..., slice(None, None, 4), slice(None, None, 4))
     ratios = (learned.log_depth - motion.log_depth)[sparse]
@@ -49,10 +53,10 @@ def fuse_scaled(
     # A network that gets the shape wrong where parallax is surest does not know this place.
     misfit = (nanmedian((ratios - ratio).abs()).nan_to_num() / _FAMILIAR_MISFIT).clamp(min=1) ** 2
     learned = Belief(learned.log_depth, (learned.stddev * misfit).clamp(max=UNKNOWN))
-    learned_doubt = learned_doubt * misfit
-    own = Belief(torch.zeros_like(ratio), motion_doubt)
+    learned_scale_stddev = learned_scale_stddev * misfit
+    own = Belief(torch.zeros_like(ratio), motion_scale_stddev)
     scale = fuse(
-        own, Belief(ratio.nan_to_num(), torch.where(ratio.isnan(), UNKNOWN, learned_doubt))
+        own, Belief(ratio.nan_to_num(), torch.where(ratio.isnan(), UNKNOWN, learned_scale_stddev))
     )
     rescaled = Belief(motion.log_depth + scale.log_depth, motion.stddev)
-    return fuse(with_shared_doubt(rescaled, scale.stddev), learned)
+    return narrowed(fuse(widened(rescaled, scale.stddev), learned), scale.stddev), scale.stddev

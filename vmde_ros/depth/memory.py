@@ -1,5 +1,6 @@
 """The last estimate, carried into the current view as a source."""
 
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ from torch.nn import functional
 
 from vmde_ros.arrays import floats, nanmedian
 from vmde_ros.depth.belief import UNKNOWN, Belief
-from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.frame import NANOSECONDS
 from vmde_ros.geometry.neighbourhood import box_sum
 from vmde_ros.geometry.warp import grid_projection, in_view, pixel_grid, sample
+from vmde_ros.tracking.window import Window
 
 # Variance of log depth that is added...
 _PER_TRAVEL = 0.01  # for moving by the whole depth
@@ -23,6 +25,18 @@ _SUSPECT_STDDEV = 0.35
 _CHANGE_PER_SLOPE = 0.7  # pixels of misalignment that are forgiven
 
 
+class Memory(NamedTuple):
+    """It stays in the view that last measured it, so that standing still does not blur it."""
+
+    maps: Tensor  # (1, 5, h, w): log depth, its σ, and the `appearance`
+    scale_stddev: Tensor
+    alarm: Tensor  # see `updated_alarm`
+
+    @classmethod
+    def empty(cls, width: int, height: int, device: torch.device) -> "Memory":
+        return cls(*(torch.zeros(size, device=device) for size in ((1, 5, height, width), (), 2)))
+
+
 class Carry(NamedTuple):
     """The way from the view that the memory lies in to the current one."""
 
@@ -30,65 +44,80 @@ class Carry(NamedTuple):
     back: Tensor  # (3, 4): the one to the memory
     age_variance: Tensor
     travel_variance: Tensor  # for an inverse depth of 1 per metre
-    scale_doubt: Tensor  # that the way adds
-
-    @classmethod
-    def planned(
-        cls, view_from_memory: np.ndarray, camera: Pinhole, seconds: float, scale_doubt: float
-    ) -> "Carry":
-        poses = np.stack([view_from_memory, np.linalg.inv(view_from_memory)])
-        ahead, back = grid_projection(poses, camera)
-        travel = float(np.linalg.norm(view_from_memory[:3, 3]))
-        values = ahead[2], back, _PER_SECOND * seconds, _PER_TRAVEL * travel, scale_doubt
-        return cls(*map(floats, values))
+    scale_stddev: Tensor  # that the way adds
 
 
-class Memory:
-    """It stays in the view that last measured it, so that standing still does not blur it."""
+@dataclass(frozen=True)
+class Anchor:
+    """The view that the memory lies in. Poses stay on the CPU, and the maps on the device."""
 
-    def __init__(self, width: int, height: int, device: torch.device) -> None:
-        self._maps = torch.zeros(1, 5, height, width, device=device)  # the belief, the appearance
-        self._grid = pixel_grid(width, height, device)
-        self.scale_doubt = torch.zeros((), device=device)
+    stamp: int
+    unit: float  # the scene's typical inverse depth
+    view_from_memory: np.ndarray = field(default_factory=lambda: np.eye(4))
+    by_odometry: np.ndarray = field(default_factory=lambda: np.eye(4))
 
-    def keep(self, belief: Belief, scale_doubt: Tensor, seen: Tensor) -> None:
-        torch.cat([*belief, seen], dim=1, out=self._maps)
-        self.scale_doubt.copy_(scale_doubt)
+    @property
+    def travel(self) -> float:
+        return float(np.linalg.norm(self.view_from_memory[:3, 3]))
 
-    def carried(self, carry: Carry, seen: Tensor) -> Belief:
-        """What is known of the view with the appearance `seen`. Whatever has changed is unknown."""
-        log_depth, stddev, before = self._maps.split([1, 1, 3], dim=1)
-        # N(Tμ, RΣRᵀ) along the new optical axis: only the old depth's share of it is uncertain.
-        own_share = (carry.ahead[:3] @ self._grid.flatten(1)).view_as(log_depth) * log_depth.exp()
-        moved = (own_share + carry.ahead[3]).clamp_(min=1e-3)
-        stddev = (moved - carry.ahead[3]).abs_().mul_(stddev).div_(moved).clamp_(max=UNKNOWN)
-        maps = torch.cat([moved.log(), stddev, before], dim=1)
+    @property
+    def agreed_travel(self) -> float:
+        """Both must say so: wheels spin, and traffic moves the picture of a robot that stands."""
+        return min(self.travel, float(np.linalg.norm(self.by_odometry[:3, 3])))
 
-        grid, landed = self._where_seen_before(maps[:, :1], carry.back)
-        log_depth, stddev, before = sample(maps, grid).split([1, 1, 3], dim=1)
-        change = change_between(before, seen, landed)
-        suspect, certain = _patches(torch.cat([change > _SUSPECT_CHANGE, change > _CERTAIN_CHANGE]))
-        variance = torch.addcmul(carry.age_variance, stddev, stddev)
-        variance.addcdiv_(carry.travel_variance, log_depth.exp())
-        variance.add_(suspect, alpha=_SUSPECT_STDDEV**2).add_(certain | ~landed, alpha=UNKNOWN**2)
-        return Belief(log_depth, variance.sqrt_().clamp_(max=UNKNOWN))
+    def stepped(self, window: Window) -> "Anchor":
+        return replace(
+            self,
+            view_from_memory=window.newest_step @ self.view_from_memory,
+            by_odometry=window.odometry_step @ self.by_odometry,
+        )
 
-    def _where_seen_before(self, moved_log_depth: Tensor, back: Tensor) -> tuple[Tensor, Tensor]:
-        """For each new pixel, the old one that moved there, and whether there is one.
+    def carry(self, window: Window) -> Carry:
+        poses = np.stack([self.view_from_memory, np.linalg.inv(self.view_from_memory)])
+        ahead, back = grid_projection(poses, window.camera)
+        seconds = (window.frames[-1].stamp - self.stamp) / NANOSECONDS
+        disputed = float(np.linalg.norm((self.by_odometry - self.view_from_memory)[:3, 3]))
+        variances = _PER_SECOND * seconds, _PER_TRAVEL * self.travel
+        return Carry(*map(floats, (ahead[2], back, *variances, disputed * self.unit)))
 
-        A fixed-point search needs only look-ups, where scattering points would leave holes.
-        """
-        _, height, width = self._grid.shape
-        far = (back[:, :3] @ self._grid.flatten(1)).view(3, height, width)
-        place = previous = far[:2] / far[2].clamp(min=1e-6)
-        for _ in range(3):
-            depth = sample(moved_log_depth, place.permute(1, 2, 0)[None])[0].exp_()
-            points = torch.addcdiv(far, back[:, 3, None, None], depth)
-            previous, place = place, points[:2] / points[2].clamp_(min=1e-6)
-        across, down = (place - previous).abs_()
-        settled = across.mul_(width).add_(down, alpha=height) < 2 * _MAX_LANDING_ERROR
-        grid = place.permute(1, 2, 0)[None]
-        return grid, (settled & in_view(grid))[:, None]
+
+def carried(maps: Tensor, carry: Carry, seen: Tensor) -> tuple[Belief, Tensor]:
+    """What a memory's `maps` say of the view with the appearance `seen`, and where that has
+    changed. Whatever has changed is unknown."""
+    log_depth, stddev, before = maps.split([1, 1, 3], dim=1)
+    pixels = pixel_grid(maps.shape[3], maps.shape[2], maps.device).flatten(1)
+    # N(Tμ, RΣRᵀ) along the new optical axis: only the old depth's share of it is uncertain.
+    own_share = (carry.ahead[:3] @ pixels).view_as(log_depth) * log_depth.exp()
+    moved = (own_share + carry.ahead[3]).clamp(min=1e-3)
+    stddev = ((moved - carry.ahead[3]).abs() * stddev / moved).clamp(max=UNKNOWN)
+    maps = torch.cat([moved.log(), stddev, before], dim=1)
+
+    grid, landed = _where_seen_before(maps[:, :1].detach(), carry.back)
+    log_depth, stddev, before = sample(maps, grid).split([1, 1, 3], dim=1)
+    change = change_between(before.detach(), seen, landed)
+    suspect, certain = _patches(torch.cat([change > _SUSPECT_CHANGE, change > _CERTAIN_CHANGE]))
+    variance = torch.addcmul(carry.age_variance, stddev, stddev)
+    variance.addcdiv_(carry.travel_variance, log_depth.exp())
+    variance.add_(suspect, alpha=_SUSPECT_STDDEV**2).add_(certain | ~landed, alpha=UNKNOWN**2)
+    return Belief(log_depth, variance.sqrt().clamp(max=UNKNOWN)), suspect[None]
+
+
+def _where_seen_before(moved_log_depth: Tensor, back: Tensor) -> tuple[Tensor, Tensor]:
+    """For each new pixel, the old one that moved there, and whether there is one.
+
+    A fixed-point search needs only look-ups, where scattering points would leave holes.
+    """
+    height, width = moved_log_depth.shape[2:]
+    far = (back[:, :3] @ pixel_grid(width, height, back.device).flatten(1)).view(3, height, width)
+    place = previous = far[:2] / far[2].clamp(min=1e-6)
+    for _ in range(3):
+        depth = sample(moved_log_depth, place.permute(1, 2, 0)[None])[0].exp_()
+        points = torch.addcdiv(far, back[:, 3, None, None], depth)
+        previous, place = place, points[:2] / points[2].clamp_(min=1e-6)
+    across, down = (place - previous).abs_()
+    settled = across.mul_(width).add_(down, alpha=height) < 2 * _MAX_LANDING_ERROR
+    grid = place.permute(1, 2, 0)[None]
+    return grid, (settled & in_view(grid))[:, None]
 
 
 def appearance(picture: Tensor) -> Tensor:

@@ -19,14 +19,12 @@ def fading_after(travel: float) -> Tensor:
     return floats(np.exp([-travel / _ADDING_UP, -travel / _FADING]))
 
 
-class ScaleAlarm:
-    def __init__(self, device: torch.device) -> None:
-        self._recent_change, self.doubt = self._state = torch.zeros(2, device=device)
-
-    def follow(self, measured: Belief, remembered: Belief, fading: Tensor) -> None:
-        self._state.mul_(fading)
-        change = self._recent_change.add_(_scale_change(measured, remembered)).abs()
-        self.doubt.clamp_(min=change.clamp(max=0.3) * (change > _THRESHOLD))
+def updated_alarm(alarm: Tensor, measured: Belief, remembered: Belief, fading: Tensor) -> Tensor:
+    """(2,): the recent change of log scale, and the standard deviation of scale that it raised."""
+    change, stddev = alarm * fading
+    change = change + _scale_change(measured, remembered)
+    raised = change.abs().clamp(max=0.3) * (change.abs() > _THRESHOLD)
+    return torch.stack([change, torch.maximum(stddev, raised)])
 
 
 def _scale_change(measured: Belief, remembered: Belief) -> Tensor:

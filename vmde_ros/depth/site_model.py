@@ -1,4 +1,4 @@
-"""The trained network as a source, adapted to the camera at hand."""
+"""A network from `vmde train` as a source, adapted to the camera at hand."""
 
 import math
 from typing import NamedTuple
@@ -9,20 +9,19 @@ from torch import Tensor
 
 from vmde_ros.arrays import floats
 from vmde_ros.depth.belief import UNKNOWN, Belief
-from vmde_ros.depth.parallax import Network
+from vmde_ros.depth.measurement import Network
 from vmde_ros.errors import VmdeError
-from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.lens import resize
 from vmde_ros.geometry.warp import resample
 
 MAX_ZOOM = 1.35  # training crops its pictures about this far
-_ADAPTATION_DOUBT = 0.7
+_ADAPTATION_STDDEV = 0.7
 _SAME_CAMERA = 0.03  # so that a recalibration loses no border
 
 
-class Shown(NamedTuple):
-    """Another lens is shown to the network as one of the crops that it was trained on."""
+class SiteCrop(NamedTuple):
+    """Another lens is given to the network as one of the crops that it was trained on."""
 
     picture: Tensor  # (h, w, 3) uint8, at the network's resolution
     intrinsics: Tensor  # its fx, fy, cx, cy
@@ -30,9 +29,8 @@ class Shown(NamedTuple):
     adaptation_variance: float
 
     @classmethod
-    def planned(cls, frame: Frame, trained: Pinhole) -> "Shown":
-        camera = frame.camera
-        rows, columns, zoom = _shown_part(camera, trained)
+    def of(cls, image: np.ndarray, camera: Pinhole, trained: Pinhole) -> "SiteCrop":
+        rows, columns, zoom = _cropped_part(camera, trained)
         if zoom > MAX_ZOOM:
             raise VmdeError(
                 "The model was trained for another camera, and this one sees too little of that "
@@ -40,22 +38,22 @@ class Shown(NamedTuple):
             )
         height, width = rows.stop - rows.start, columns.stop - columns.start
         cx, cy = camera.cx - columns.start, camera.cy - rows.start
-        shown = Pinhole(width, height, camera.fx, camera.fy, cx, cy).resized(*trained.size)
+        crop = Pinhole(width, height, camera.fx, camera.fy, cx, cy).resized(*trained.size)
         return cls(
-            torch.from_numpy(resize(frame.image[rows, columns], shown.size)),
-            floats(shown.intrinsics),
+            torch.from_numpy(resize(image[rows, columns], crop.size)),
+            floats(crop.intrinsics),
             (rows.start, columns.start, height, width),
             # Calibration was done with the whole view, and a briefly trained network makes up
             # for only part of another focal length.
-            (_ADAPTATION_DOUBT * math.log(zoom)) ** 2,
+            (_ADAPTATION_STDDEV * math.log(zoom)) ** 2,
         )
 
 
-def learned(network: Network, shown: Shown, size: tuple[int, int]) -> tuple[Belief, Tensor]:
+def site_belief(network: Network, crop: SiteCrop, size: tuple[int, int]) -> tuple[Belief, Tensor]:
     """The belief at `size` = (H, W), and the part of its σ that the whole picture shares."""
-    log_depth, *doubts = network(shown.picture[None].permute(0, 3, 1, 2) / 255, shown.intrinsics)
-    stddev, shared = (torch.sqrt(each**2 + shown.adaptation_variance) for each in doubts)
-    top, left, height, width = shown.box
+    log_depth, *stddevs = network(crop.picture[None].permute(0, 3, 1, 2) / 255, crop.intrinsics)
+    stddev, shared = (torch.sqrt(each**2 + crop.adaptation_variance) for each in stddevs)
+    top, left, height, width = crop.box
     maps = stddev.new_zeros(1, 2, *size)
     maps[:, 1].fill_(UNKNOWN)
     inside = maps[..., top : top + height, left : left + width]
@@ -63,7 +61,7 @@ def learned(network: Network, shown: Shown, size: tuple[int, int]) -> tuple[Beli
     return Belief(maps[:, :1], maps[:, 1:]), shared[0]
 
 
-def _shown_part(camera: Pinhole, trained: Pinhole) -> tuple[slice, slice, float]:
+def _cropped_part(camera: Pinhole, trained: Pinhole) -> tuple[slice, slice, float]:
     """The rows and columns of `camera` that have the shape of `trained` and lie in its field
     of view, and by how much they fall short of filling it."""
     size = np.array(camera.size)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vmde_ros.networks.planes import NEAREST
-from vmde_ros.tracking.window import KeyframeWindow, Landmarks
+from vmde_ros.tracking.window import Landmarks, Window
 
 WANTED_PARALLAX = (0.02, 0.07)  # radians: a short baseline for near things, a long one for far
 MIN_PARALLAX = 0.003
@@ -17,13 +17,13 @@ _MIN_LANDMARKS = 4
 class Sweep:
     views: list[int]  # short baseline, long baseline
     unit: float  # the inverse depth, per metre, that the planes call 1
-    offset_doubt: float  # of an error that all inverse depths share, in that unit
+    offset_stddev: float  # of an error that all inverse depths share, in that unit
     landmarks: Landmarks  # the newest view's
 
 
-def plan_sweep(window: KeyframeWindow) -> Sweep | None:
+def select_views(window: Window) -> Sweep | None:
     """None if no earlier view sees the same scene from another place."""
-    if len(window.frames) < 2:
+    if window.restarted:
         return None
     landmarks, (parallax, overlap) = window.landmarks(-1), window.newest_parallax
     count, usable = len(landmarks.pixels), (parallax > MIN_PARALLAX) & (overlap > MIN_OVERLAP)
@@ -40,4 +40,4 @@ def plan_sweep(window: KeyframeWindow) -> Sweep | None:
         views.append(int(np.where(usable, unfit, np.inf).argmin()))
     unit = float(max(median, 1.5 * near / NEAREST, 1e-3))
     views.sort(key=lambda view: parallax[view])
-    return Sweep(views, unit, window.inverse_depth_doubt(views[-1]) / unit, landmarks)
+    return Sweep(views, unit, window.offset_stddev(views[-1]) / unit, landmarks)

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.evaluation.record import RANGE_EDGES, RELIABILITY_EDGES, RunRecord
-from vmde_ros.frame import DepthEstimate
 from vmde_ros.messages.cloud import reliable_points
 
 _MIN_PIXELS = 200  # a bin with fewer is left out

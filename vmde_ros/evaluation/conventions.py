@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.evaluation.metrics import Samples
-from vmde_ros.frame import DepthEstimate
 from vmde_ros.geometry.camera import Pinhole
 
 # Garg et al. (ECCV 2016), as shares of the width and the height.

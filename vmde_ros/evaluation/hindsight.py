@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from vmde_ros.frame import DepthEstimate
-from vmde_ros.tracking.window import MAX_VIEWS, KeyframeWindow
+from vmde_ros.estimate import DepthEstimate
+from vmde_ros.tracking.tracker import MAX_VIEWS, Tracker
 
 ENOUGH_PARALLAX = 0.08  # radians
 MAX_CORNER_ERROR = 0.06  # relative standard deviation
@@ -21,10 +21,10 @@ def against_later_frames(
     estimates: Iterable[DepthEstimate],
 ) -> Iterator[tuple[DepthEstimate, np.ndarray]]:
     """Some of the estimates, each with (N, 3) points in its frame."""
-    window, judged = KeyframeWindow(), None
+    tracker, judged = Tracker(), None
     for estimate in estimates:
-        window.add(estimate.frame)
-        if judged is None or len(window.frames) == 1:
+        window = tracker.track(estimate.frame)
+        if judged is None or window.restarted:
             judged = estimate
             continue
         parallax, overlap = window.parallax(0)
@@ -34,4 +34,4 @@ def against_later_frames(
                 judged,
                 judged.frame.camera.unproject(corners.pixels) / corners.inverse_depth[:, None],
             )
-            window, judged = KeyframeWindow(), None
+            tracker, judged = Tracker(), None

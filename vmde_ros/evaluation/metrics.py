@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.evaluation.truth import MAX_DEPTH
-from vmde_ros.frame import DepthEstimate
 
 FREE_TRIM = 0.05
 TOO_FAR = 1.25

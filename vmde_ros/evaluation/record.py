@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.evaluation.metrics import SPARSIFICATION_STEPS, Samples, Scorer, sparsification
 from vmde_ros.evaluation.truth import true_depth_map
-from vmde_ros.frame import NANOSECONDS, DepthEstimate
+from vmde_ros.frame import NANOSECONDS
 from vmde_ros.settings import Settings
 
 _EXAMPLES_HELD = 16

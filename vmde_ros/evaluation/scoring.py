@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from vmde_ros.bags.playback import Playback
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.evaluation.truth import paired_with_images, true_points
-from vmde_ros.frame import DepthEstimate
 from vmde_ros.messages.assembler import Input
 from vmde_ros.messages.header import Message
 

@@ -2,29 +2,28 @@
 
 import numpy as np
 
-from vmde_ros.depth.motion_plan import CONTRADICTION, LOST, POOR_SCALE
-from vmde_ros.depth.view_selection import plan_sweep
+from vmde_ros.calibration.calibrator import Calibrator
+from vmde_ros.depth.view_selection import select_views
+from vmde_ros.diagnosis import CONTRADICTION, LOST, POOR_SCALE
 from vmde_ros.frame import Frame
-from vmde_ros.tracking.window import KeyframeWindow
+from vmde_ros.tracking.tracker import Tracker
 
 
 class Survey:
     def __init__(self) -> None:
-        self._window = KeyframeWindow()
+        self._tracker, self._calibrator = Tracker(), Calibrator()
         self.frames = self._tracked = 0
         self.travel = 0.0  # metres
         self.doubts: list[float] = []  # about the scale, for each frame with parallax
 
     def add(self, frame: Frame) -> None:
-        window = self._window
-        if window.frames:
-            step = frame.odom_from_camera - window.frames[-1].odom_from_camera
-            self.travel += float(np.linalg.norm(step[:3, 3]))
-        window.add(frame)
+        window = self._tracker.track(frame)
+        self._calibrator.update(window)
+        self.travel += float(np.linalg.norm(window.odometry_step[:3, 3]))
         self.frames += 1
         self._tracked += len(window.frames) > 1
-        if sweep := plan_sweep(window):
-            self.doubts.append(window.scale_doubt(sweep.views[-1], -1))
+        if sweep := select_views(window):
+            self.doubts.append(window.scale_stddev(sweep.views[-1], -1))
 
     def problems(self, images: int) -> list[str]:
         found = []

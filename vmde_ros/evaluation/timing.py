@@ -19,8 +19,8 @@ from vmde_ros.simulation.recording import mount_message, robot_messages
 from vmde_ros.simulation.tour import CAMERA, room_tour
 
 WARM_UP_FRAMES = 5
-END_TO_END, ALL_WORK = "end to end", "all work"
-_INPUT, _AFTERWARDS = "pairing and decoding", "time offset, afterwards"
+ALL_WORK = "all work"
+_INPUT = "pairing and decoding"
 
 
 def simulated_frames(count: int, builder: MessageBuilder) -> list[dict[Input, Message]]:
@@ -47,26 +47,27 @@ def simulated_messages(count: int) -> list[tuple[Input, Message]]:
 
 class PathTimer:
     def __init__(self, assembler: FrameAssembler, settings: Settings) -> None:
-        self._assembler, self.pipeline = assembler, Pipeline(settings=settings, on_stage=self._lap)
+        self._assembler, self.pipeline = (
+            assembler,
+            Pipeline(settings=settings, on_stage=self._ended),
+        )
         self._spent: dict[str, float] = defaultdict(float)
         self.frames: list[dict[str, float]] = []  # seconds by stage
         self.stamps: list[int] = []
 
     def run(self, messages: Iterable[tuple[Input, Message]]) -> None:
         for kind, message in messages:
-            self._lap_start = time.perf_counter()
+            self._stage_start = time.perf_counter()
             self._assembler.add(kind, message)
-            last_stage = _INPUT
             for each in self._assembler.take():
-                self._lap(_INPUT)
+                self._ended(_INPUT)
                 if isinstance(each, Frame):
                     self._process(each)
-                    last_stage = _AFTERWARDS
-            self._lap(last_stage)
+            self._ended(_INPUT)
 
     def percentiles(self) -> dict[str, np.ndarray]:
         """Median and 99th percentile in milliseconds, by stage and in sum."""
-        timed = [_with_sums(dict(each)) for each in self.frames[WARM_UP_FRAMES:]]
+        timed = [{**each, ALL_WORK: sum(each.values())} for each in self.frames[WARM_UP_FRAMES:]]
         return {
             stage: 1000 * np.percentile([each.get(stage, 0) for each in timed], (50, 99))
             for stage in max(timed, key=len)
@@ -86,18 +87,12 @@ class PathTimer:
         for output in OUTPUTS.values():
             if not output.for_people:
                 output.build(BUILDER, estimate, self.pipeline.settings)
-        self._lap("messages for machines")
+        self._ended("messages for machines")
         self.frames.append(dict(self._spent))
         self.stamps.append(frame.stamp)
         self._spent.clear()
 
-    def _lap(self, stage: str) -> None:
+    def _ended(self, stage: str) -> None:
         now = time.perf_counter()
-        self._spent[stage] += now - self._lap_start
-        self._lap_start = now
-
-
-def _with_sums(stages: dict[str, float]) -> dict[str, float]:
-    afterwards = stages.pop(_AFTERWARDS, 0.0)
-    latency = sum(stages.values())
-    return {**stages, END_TO_END: latency, _AFTERWARDS: afterwards, ALL_WORK: latency + afterwards}
+        self._spent[stage] += now - self._stage_start
+        self._stage_start = now

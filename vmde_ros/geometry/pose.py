@@ -5,6 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+# From an upright optical frame to a body's axes: x ahead, y left, z up.
+LINK_FROM_OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+
 
 def rigid(rotation: np.ndarray, translation: np.ndarray | Sequence[float]) -> np.ndarray:
     pose = np.eye(4)

@@ -14,9 +14,9 @@ from vmde_ros.geometry.camera import Pinhole
 @functools.cache
 def pixel_grid(width: int, height: int, device: torch.device) -> Tensor:
     """(3, H, W): each pixel's homogeneous grid coordinates."""
-    return Pinhole(width, height, width / 2, height / 2, (width - 1) / 2, (height - 1) / 2).rays(
-        device
-    )
+    spanning = Pinhole(width, height, width / 2, height / 2, (width - 1) / 2, (height - 1) / 2)
+    with torch.inference_mode(False):  # or no later caller could take gradients through it
+        return spanning.rays(device)
 
 
 def grid_projection(other_from_view: np.ndarray, camera: Pinhole) -> np.ndarray:

@@ -3,11 +3,9 @@
 from collections import deque
 from collections.abc import Iterator
 from enum import Enum
-from functools import partial
 
 import numpy as np
 
-from vmde_ros.calibration.time_offset import TimeOffsetEstimator
 from vmde_ros.errors import VmdeError
 from vmde_ros.frame import NANOSECONDS, Frame, Skipped
 from vmde_ros.messages.camera_info import first_camera_position
@@ -39,7 +37,9 @@ class FrameAssembler:
         self._settings = settings
         self.locator = Locator(settings)
         self.pictures = PictureMaker(settings, image_topic, ignore_mask)
-        self._offsets = TimeOffsetEstimator() if settings.time_offset == "auto" else None
+        # Nanoseconds from an image's stamp to the odometry's. With `auto`, the pipeline sets it.
+        self._auto_offset = settings.time_offset == "auto"
+        self.time_offset = 0 if self._auto_offset else round(float(settings.time_offset) * 1e9)
         self._info: Message | None = None
         self._waiting: deque[Message] = deque()
         self._skipped: deque[Skipped] = deque()
@@ -49,15 +49,6 @@ class FrameAssembler:
         self._due = 0  # the stamp from which max_rate admits an image
         self._previous: Frame | None = None
         self.waiting_for = "Waiting for images."
-
-    @property
-    def time_offset(self) -> int:
-        """Nanoseconds from an image's stamp to the odometry's at the same moment."""
-        return (
-            self._offsets.offset
-            if self._offsets
-            else round(float(self._settings.time_offset) * NANOSECONDS)
-        )
 
     def add(self, kind: Input, message: Message) -> None:
         if kind is Input.IMAGE:
@@ -89,9 +80,6 @@ class FrameAssembler:
             self._waiting.popleft()
             self.waiting_for = "Waiting for images."
             yield result
-            # Only later frames gain from this, so this one's outputs do not wait for it.
-            if self._offsets and isinstance(result, Frame):
-                self._offsets.observe(result, partial(self._poses, result.frame_id))
         while self._skipped:
             yield self._skipped.popleft()
 
@@ -174,21 +162,28 @@ class FrameAssembler:
                 )
             variance = self.locator.travel_variance(previous.stamp + offset, stamp + offset)
             variance += previous.travel_variance
+        frame_id, locator = frame_name(image.header.frame_id), self.locator
+        body_frame, body_from_camera = locator.mount(frame_id, at(stamp + offset))
         frame = Frame(
             stamp,
-            frame_name(image.header.frame_id),
+            frame_id,
             picture,
             self.pictures.rectifier.camera,
             odom_from_camera,
             self.pictures.ignored,
             variance,
             offset,
+            body_from_camera,
+            locator.odom_frame,
+            body_frame,
+            locator.footprint_height(body_from_camera, at(stamp + offset)),
+            self if self._auto_offset else None,
         )
         if not repeated:
             self._previous = frame
         return frame
 
-    def _poses(self, frame_id: str, stamps: np.ndarray) -> np.ndarray:
+    def poses_at(self, frame_id: str, stamps: np.ndarray) -> np.ndarray:
         poses = self.locator.odom_from_camera(frame_id, lambda history: history.around(stamps))
         return np.broadcast_to(poses, (len(stamps), 4, 4))
 

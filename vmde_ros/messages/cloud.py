@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from vmde_ros.arrays import floats
-from vmde_ros.frame import DepthEstimate
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.geometry.points import FIELDS, cloud_rows, packed_colours
 from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.header import Message

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from vmde_ros.frame import DepthEstimate
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.geometry.pose import rigid
 from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.cloud import gaussians, reliable_points

@@ -14,6 +14,7 @@ POSE_TYPES = (
     "geometry_msgs/msg/PoseStamped",
     "geometry_msgs/msg/PoseWithCovarianceStamped",
 )
+_FOOTPRINT = "base_footprint"
 _LEAST_BASELINE = 0.005  # metres
 _BASELINE_TOLERANCE = 0.25  # a URDF has the nominal baseline, not the calibrated one
 
@@ -74,6 +75,26 @@ class Locator:
                 "Are its frame_id and child_frame_id swapped?"
             )
         return tree.lookup(body, camera_frame, moment)
+
+    def mount(self, camera_frame: str, moment: Moment) -> tuple[str, np.ndarray]:
+        """The body's frame and `body_from_camera`. Poses from /tf may know of no body."""
+        if self._settings.camera_mount or self.transforms.joins(self.body_frame, camera_frame):
+            return self.body_frame, self.body_from_camera(camera_frame, moment)
+        return camera_frame, np.eye(4)
+
+    def footprint_height(self, body_from_camera: np.ndarray, moment: Moment) -> float:
+        """The camera's height above `base_footprint`, or 0 if TF does not tell it."""
+        prefix, slash, _ = self.body_frame.rpartition("/")
+        try:
+            footprint = next(
+                name
+                for name in (prefix + slash + _FOOTPRINT, _FOOTPRINT)
+                if self.transforms.joins(name, self.body_frame)
+            )
+            footprint_from_body = self.transforms.lookup(footprint, self.body_frame, moment)
+        except (StopIteration, VmdeError):
+            return 0.0
+        return max(float((footprint_from_body @ body_from_camera)[2, 3]), 0.0)
 
     def require_own_frame(self, camera_frame: str, first_camera: np.ndarray) -> None:
         """Refuse the second camera of a stereo pair if its images bear the first one's frame.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vmde_ros.frame import DepthEstimate
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.cloud import cloud_message
 from vmde_ros.messages.ellipsoids import ellipsoids_message

@@ -51,17 +51,19 @@ class PictureMaker:
         lens = lens_for(info, width, height, self._rectified)
         if self.rectifier is None or self.rectifier.lens != lens:
             rectifier = Rectifier(lens, self._working_pixels)
-            self.ignored = self._rectified_mask(rectifier)
+            self.ignored = rectified_mask(self._ignore_mask, rectifier)
             self.rectifier = rectifier
         return self.rectifier.input_size
 
-    def _rectified_mask(self, rectifier: Rectifier) -> np.ndarray | None:
-        if self._ignore_mask is None:
-            return None
-        (height, width), camera = self._ignore_mask.shape, rectifier.lens.camera
-        if abs(width / height * camera.height / camera.width - 1) > 0.02:
-            raise VmdeError(
-                f"ignore_mask is {width}x{height}, another shape than the "
-                f"{camera.width}x{camera.height} image."
-            )
-        return cv2.dilate(rectifier(self._ignore_mask), np.ones((3, 3), np.uint8)) > 0
+
+def rectified_mask(ignore_mask: np.ndarray | None, rectifier: Rectifier) -> np.ndarray | None:
+    """(H, W) bool, pixel for pixel with the rectifier's pictures."""
+    if ignore_mask is None:
+        return None
+    (height, width), camera = ignore_mask.shape, rectifier.lens.camera
+    if abs(width / height * camera.height / camera.width - 1) > 0.02:
+        raise VmdeError(
+            f"ignore_mask is {width}x{height}, another shape than the "
+            f"{camera.width}x{camera.height} image."
+        )
+    return cv2.dilate(rectifier(ignore_mask), np.ones((3, 3), np.uint8)) > 0

@@ -63,6 +63,9 @@ class TransformTree:
 
         return np.linalg.inv(shared_from(above_target)) @ shared_from(above_source)
 
+    def joins(self, first: str, second: str) -> bool:
+        return not set(self._ancestors(first)).isdisjoint(self._ancestors(second))
+
     def is_above(self, upper: str, lower: str) -> bool:
         return upper in self._ancestors(lower)[1:]
 

@@ -7,7 +7,8 @@ from collections import deque
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
-from vmde_ros.frame import NANOSECONDS, DepthEstimate, Skipped
+from vmde_ros.estimate import DepthEstimate
+from vmde_ros.frame import NANOSECONDS, Skipped
 
 _RECENT_SECONDS = 3.0
 

@@ -10,7 +10,8 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from vmde_ros.backends.threads import limit_threads
 from vmde_ros.errors import VmdeError
-from vmde_ros.frame import DepthEstimate, Skipped
+from vmde_ros.estimate import DepthEstimate
+from vmde_ros.frame import Skipped
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.outputs import OUTPUTS
 from vmde_ros.messages.picture_maker import read_ignore_mask

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from vmde_ros.backends.threads import keep_freed_memory, limit_threads
 from vmde_ros.errors import VmdeError
-from vmde_ros.frame import DepthEstimate, Frame, Skipped
+from vmde_ros.estimate import DepthEstimate
+from vmde_ros.frame import Frame, Skipped
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.header import Message
 from vmde_ros.pipeline import Pipeline

@@ -18,7 +18,7 @@ from vmde_ros.tracking.tracks import Tracks
 
 _ROBUST_WIDTH = 0.5  # pixels; the Cauchy kernel ends this narrow
 # When the camera turns, a wrong focal length looks like parallax, so it is adjusted too.
-_ZOOM_STDDEV = 0.03
+_FOCAL_STDDEV = 0.03
 # Odometry misjudges every turn by the same share, which no number of steps averages out.
 _TURN_GAIN_STDDEV = 0.05
 
@@ -26,7 +26,7 @@ _TURN_GAIN_STDDEV = 0.05
 @dataclass(frozen=True)
 class Adjustment:
     world_from_views: np.ndarray  # (K, 4, 4)
-    zoom: float = 1.0  # the focal length that fits, over the calibrated one
+    focal_scale: float = 1.0  # the focal length that fits, over the calibrated one
     noise: OdometryNoise = field(default_factory=OdometryNoise)  # as the residuals show it
     corner_error: np.ndarray = field(
         default_factory=lambda: np.empty(0)
@@ -34,9 +34,17 @@ class Adjustment:
     inverse_depth_stddev: np.ndarray = field(
         default_factory=lambda: np.empty(0)
     )  # (N,) per metre, given the poses
-    covariance: np.ndarray = field(default_factory=lambda: np.empty(0))  # of the poses and the zoom
-    # (6 K + 1, N): how each inverse depth answers to the poses and the zoom
+    covariance: np.ndarray = field(
+        default_factory=lambda: np.empty(0)
+    )  # of the poses and the focal scale
+    # (6 K + 1, N): how each inverse depth answers to the poses and the focal scale
     sensitivity: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def relative_pose(self, target: int | list[int], source: int) -> np.ndarray:
+        """`target_from_source`, with the focal scale folded in."""
+        stretch = np.array([self.focal_scale, self.focal_scale, 1, 1])
+        pose = relative(self.world_from_views[target], self.world_from_views[source])
+        return stretch[:, None] * pose / stretch
 
     def offset_stddev(self, points: np.ndarray, inverse_depth: np.ndarray, view: int) -> float:
         """Of the part of those points' inverse-depth error that is no error of scale, per metre."""
@@ -49,7 +57,7 @@ class Adjustment:
         gradient = shared - typical * stretch
         return float(np.sqrt(abs(gradient @ self.covariance @ gradient)))
 
-    def baseline_doubt(self, first: int, second: int) -> float:
+    def baseline_stddev(self, first: int, second: int) -> float:
         """Relative standard deviation of the distance between two views."""
         gradient = self._baseline_gradient(first, second)
         return float(np.sqrt(abs(gradient @ self.covariance @ gradient)))
@@ -68,23 +76,25 @@ def adjust(
     start: Adjustment, odom_from_views: np.ndarray, tracks: Tracks, focal: float, iterations: int
 ) -> Adjustment:
     """Gauss-Newton with the points eliminated. Moves `tracks.point`; the first view stays put."""
-    poses, zoom, noise = start.world_from_views, start.zoom, start.noise
+    poses, focal_scale, noise = start.world_from_views, start.focal_scale, start.noise
     views = len(poses)
     odometry_steps = relative(odom_from_views[:-1], odom_from_views[1:])
     corners = CornerTerms(tracks, focal, origin=poses[-1, :3, 3])
     for remaining in reversed(range(iterations)):
-        hessian, gradient = corners.linearise(poses, zoom, _ROBUST_WIDTH * 2.0 ** min(remaining, 3))
+        hessian, gradient = corners.linearise(
+            poses, focal_scale, _ROBUST_WIDTH * 2.0 ** min(remaining, 3)
+        )
         step_residual, step_jacobian = linearise_steps(poses, odometry_steps, noise)
         hessian[:-1, :-1] += step_jacobian.T @ step_jacobian
         gradient[:-1] += step_jacobian.T @ step_residual
-        hessian[-1, -1] += _ZOOM_STDDEV**-2
-        gradient[-1] += np.log(zoom) * _ZOOM_STDDEV**-2
+        hessian[-1, -1] += _FOCAL_STDDEV**-2
+        gradient[-1] += np.log(focal_scale) * _FOCAL_STDDEV**-2
 
         update = np.zeros_like(gradient)
         update[6:] = -np.linalg.solve(hessian[6:, 6:], gradient[6:])
         corners.move_points(update)
         poses = poses @ _perturbation(update[:-1].reshape(views, 6))
-        zoom = min(max(zoom * (1 + float(update[-1])), 0.8), 1.25)
+        focal_scale = min(max(focal_scale * (1 + float(update[-1])), 0.8), 1.25)
 
     covariance = np.zeros_like(hessian)
     covariance[6:, 6:] = np.linalg.inv(hessian[6:, 6:])
@@ -95,9 +105,9 @@ def adjust(
     by_turn_gain = by_steps @ turns.ravel() / noise.rotation
     return Adjustment(
         poses,
-        zoom,
+        focal_scale,
         measured_noise(noise, step_residual + step_jacobian @ update[:-1], redundancy),
-        corners.pixel_errors(poses, zoom),
+        corners.pixel_errors(poses, focal_scale),
         corners.inverse_depth_stddev / SHARED_ERROR,
         covariance + _TURN_GAIN_STDDEV**2 * np.outer(by_turn_gain, by_turn_gain),
         corners.sensitivity,

@@ -11,7 +11,7 @@ CORNER_STDDEV = 0.5  # pixels
 # odometry they count for less than their number.
 SHARED_ERROR = 4.0
 _INVERSE_DEPTH_DAMPING = 0.1  # square metres; holds points that have no parallax yet
-_ROWS = 8  # for each view: six of its pose, the zoom, the residual
+_ROWS = 8  # for each view: six of its pose, the focal scale, the residual
 
 
 class CornerTerms:
@@ -30,13 +30,13 @@ class CornerTerms:
         self._gather = _gathering(views)
 
     def linearise(
-        self, poses: np.ndarray, zoom: float, width: float
+        self, poses: np.ndarray, focal_scale: float, width: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Hessian and gradient by the 6 K pose parameters and the zoom.
+        """Hessian and gradient by the 6 K pose parameters and the focal scale.
 
         `width` is that of the Cauchy kernel, in pixels.
         """
-        rows, by_point = self._rows, self._fill_rows(poses, zoom, width)
+        rows, by_point = self._rows, self._fill_rows(poses, focal_scale, width)
         views = len(rows)
         pushed_away = np.einsum("krn,krn->n", by_point[:, :, 2], rows[:, -1]) > 0
         self._whitening = _whitening(by_point, pushed_away & (self._tracks.point[2] <= 0))
@@ -50,7 +50,7 @@ class CornerTerms:
         return products[:-1, :-1], products[:-1, -1]
 
     def move_points(self, update: np.ndarray) -> None:
-        """To where they fit best, given this change of the poses and the zoom."""
+        """To where they fit best, given this change of the poses and the focal scale."""
         pull = (np.append(update, 1) @ self._gather).astype(np.float32) @ self._coupling
         point = self._tracks.point
         point -= np.einsum("ijn,in->jn", self._whitening, pull.reshape(3, -1))
@@ -63,14 +63,14 @@ class CornerTerms:
 
     @property
     def sensitivity(self) -> np.ndarray:
-        """(6 K + 1, N): how each inverse depth answers to the poses and the zoom."""
+        """(6 K + 1, N): how each inverse depth answers to the poses and the focal scale."""
         last = self._coupling.reshape(len(self._coupling), 3, -1)[:, 2]
         return self._gather[:-1].astype(np.float32) @ last * self.inverse_depth_stddev
 
-    def pixel_errors(self, poses: np.ndarray, zoom: float) -> np.ndarray:
+    def pixel_errors(self, poses: np.ndarray, focal_scale: float) -> np.ndarray:
         """(K, N), zero where unseen."""
         points = self._in_views(poses)[:, :, 3]
-        offset = points[:, :2] * (zoom / np.maximum(points[:, 2:], 1e-2)) - self._measured
+        offset = points[:, :2] * (focal_scale / np.maximum(points[:, 2:], 1e-2)) - self._measured
         return self._focal * np.sqrt((offset * offset).sum(axis=1)) * self._seen
 
     def _in_views(self, poses: np.ndarray) -> np.ndarray:
@@ -85,14 +85,14 @@ class CornerTerms:
             len(poses), 3, 4, -1
         )
 
-    def _fill_rows(self, poses: np.ndarray, zoom: float, width: float) -> np.ndarray:
+    def _fill_rows(self, poses: np.ndarray, focal_scale: float, width: float) -> np.ndarray:
         """Whitened Jacobians and residuals. Returns the Jacobian by the points, (K, 2, 3, N)."""
         seen_from = self._in_views(poses)
         inverse_z = 1 / np.maximum(seen_from[:, 2, 3], 1e-2)
         projected = seen_from[:, :2, 3] * inverse_z[:, None]
-        offset = projected - self._measured / zoom
+        offset = projected - self._measured / focal_scale
         squared = (offset * offset).sum(axis=1) * (self._focal / width) ** 2
-        weight = self._seen * (zoom * self._focal / (CORNER_STDDEV * SHARED_ERROR))
+        weight = self._seen * (focal_scale * self._focal / (CORNER_STDDEV * SHARED_ERROR))
         weight /= np.sqrt(1 + squared)
 
         rows, x, y, by_z = self._rows, projected[:, 0], projected[:, 1], weight * inverse_z
@@ -130,6 +130,6 @@ def _whitening(by_point: np.ndarray, held: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def _gathering(views: int) -> np.ndarray:
-    """(6 K + 2, 8 K): keeps each view's pose rows, and sums the zoom's and the residual's."""
+    """(6 K + 2, 8 K): keeps each view's pose rows, and sums the rows that all views share."""
     own, shared = np.split(np.eye(_ROWS), [6])
     return np.vstack([np.kron(np.eye(views), own), np.tile(shared, views)])

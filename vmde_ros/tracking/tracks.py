@@ -13,6 +13,7 @@ class Tracks:
     so that points at infinity and points with no parallax yet need no special case.
     """
 
+    ids: np.ndarray  # (N,) rising; a track keeps its number for life
     seen: np.ndarray  # (K, N) bool
     measured: np.ndarray  # (K, 2, N): x / z and y / z
     anchor: np.ndarray  # (3, 4, N): world_from_anchor
@@ -20,14 +21,20 @@ class Tracks:
 
     @classmethod
     def starting(
-        cls, views: int, rays: np.ndarray, world_from_view: np.ndarray, inverse_depth: float
+        cls,
+        first_id: int,
+        views: int,
+        rays: np.ndarray,
+        world_from_view: np.ndarray,
+        inverse_depth: float,
     ) -> "Tracks":
         """Tracks that begin in the last of `views` views, along (N, 3) `rays`."""
         count = len(rays)
         seen, measured = np.zeros((views, count), bool), np.zeros((views, 2, count))
         seen[-1], measured[-1] = True, rays[:, :2].T
         anchor = np.repeat(world_from_view[:3, :, None], count, axis=2)
-        return cls(seen, measured, anchor, np.vstack([measured[-1], np.full(count, inverse_depth)]))
+        point = np.vstack([measured[-1], np.full(count, inverse_depth)])
+        return cls(first_id + np.arange(count), seen, measured, anchor, point)
 
     def select(self, keep: np.ndarray) -> "Tracks":
         return Tracks(*(getattr(self, f.name).compress(keep, axis=-1) for f in fields(self)))
@@ -37,7 +44,11 @@ class Tracks:
         return Tracks(*(np.concatenate(pair, axis=-1) for pair in pairs))
 
     def in_views(self, views: list[int]) -> "Tracks":
-        return Tracks(self.seen[views], self.measured[views], self.anchor, self.point)
+        return Tracks(self.ids, self.seen[views], self.measured[views], self.anchor, self.point)
+
+    def triangulated(self, view: int) -> np.ndarray:
+        """(N,) bool: seen in that view and in another."""
+        return self.seen[view] & (self.seen.sum(axis=0) > 1)
 
     def rays(self, view: int) -> np.ndarray:
         """(N, 3) measured rays; meaningful where `seen[view]`."""

@@ -5,16 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from vmde_ros.backends.threads import limit_threads
-from vmde_ros.depth.evidence import ClueCollector, evidence_from, halved
-from vmde_ros.depth.view_selection import plan_sweep
+from vmde_ros.depth.evidence import PatternCache, evidence_from, match_inputs
+from vmde_ros.depth.view_selection import select_views
 from vmde_ros.files import atomically
 from vmde_ros.geometry.pose import relative
 from vmde_ros.simulation.episode import Episode
 from vmde_ros.simulation.scenarios import random_episode
-from vmde_ros.tracking.window import KeyframeWindow
+from vmde_ros.tracking.tracker import Tracker
 
 FRAMES_PER_EPISODE = 10
 EPISODES_PER_SHARD = 25
@@ -23,15 +22,14 @@ _FAINTEST = 0.004  # the sky's relative inverse depth; beyond the planes, so tha
 
 def samples(episode: Episode) -> Iterator[dict[str, np.ndarray]]:
     """The network's input, and the true log depth that goes with it."""
-    window, collector, true_poses = KeyframeWindow(), ClueCollector(), {}
+    tracker, patterns, true_poses = Tracker(), PatternCache(), {}
     for number, shot in enumerate(episode.shots()):
-        window.add(shot.frame)
+        window = tracker.track(shot.frame)
         true_poses[shot.frame.stamp] = shot.world_from_camera
-        sweep = plan_sweep(window)
+        sweep = select_views(window)
         if sweep is None or number == 2:
             continue
-        half = torch.from_numpy(halved(shot.frame.image))
-        evidence = evidence_from(half, collector.collect(window, sweep))
+        evidence = evidence_from(match_inputs(window, sweep, patterns))
         # The odometry's error of scale is not the network's to find; it is added to σ later.
         view = sweep.views[-1]
         true_step = relative(true_poses[window.frames[view].stamp], shot.world_from_camera)

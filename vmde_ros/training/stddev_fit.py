@@ -59,7 +59,7 @@ def calibrate(
     error = torch.cat(errors)
     weights = fit_variance(error, torch.cat(cue_rows)) * NEW_VIEW_FACTOR**2
     # The corners share the odometry's error with the network, and so cannot show it.
-    inherited = 0.5 * float(np.median(store.scale_doubts))
+    inherited = 0.5 * float(np.median(store.scale_stddevs))
     weights[CUES.index("constant")] += inherited**2
     scale_stddev = float(torch.stack([each.median() for each in errors]).square().mean().sqrt())
     named = dict(zip(CUES, weights.tolist(), strict=True))

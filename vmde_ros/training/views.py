@@ -8,17 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from vmde_ros.depth.view_selection import plan_sweep
+from vmde_ros.calibration.calibrator import Calibrator
+from vmde_ros.depth.view_selection import select_views
 from vmde_ros.errors import VmdeError
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
-from vmde_ros.tracking.window import MAX_VIEWS, KeyframeWindow
+from vmde_ros.tracking.tracker import MAX_VIEWS, Tracker
+from vmde_ros.tracking.window import Window
 from vmde_ros.training.process_group import ProcessGroup
 
 PAIR_PARALLAX = (0.015, 0.12)  # radians
 MIN_OVERLAP = 0.5
-MAX_SCALE_DOUBT = 0.3
-MAX_OFFSET_DOUBT = 0.2  # more is a robot that mostly turns
+MAX_SCALE_STDDEV = 0.3
+MAX_OFFSET_STDDEV = 0.2  # more is a robot that mostly turns
 MAX_LANDMARK_ERROR = 0.25  # relative standard deviation
 MIN_LANDMARKS = 20
 MIN_VIEWS = 30
@@ -46,26 +48,27 @@ class ViewStore:
         self.partners: dict[int, list[int]] = {}  # of every usable view
         self.held_out: list[int] = []
         self.median_depths: list[float] = []
-        self.scale_doubts: list[float] = []
+        self.scale_stddevs: list[float] = []
 
     def add_recording(self, position: int, frames: Iterable[Frame]) -> None:
         """Store its keyframes, and hold a stretch from its middle out for calibration."""
         first = count = position * _NUMBERS_PER_RECORDING
         checksum = 0
-        window = KeyframeWindow()
+        tracker, calibrator = Tracker(), Calibrator()
         numbers: list[int] = []  # of the window's views
         for frame in frames:
             self._check_camera(frame.camera)
             self.ignored = frame.ignored
             checksum = zlib.crc32(str(frame.stamp).encode(), checksum)
-            window.add(frame)
+            window = tracker.track(frame)
+            calibrator.update(window)
             if not window.is_keyframe:
                 continue
             np.save(self._folder / f"{count}.npy", frame.image)
             numbers = [*numbers, count][-len(window.frames) :]
             count += 1
-            sweep = plan_sweep(window)
-            if sweep is None or sweep.offset_doubt > MAX_OFFSET_DOUBT:
+            sweep = select_views(window)
+            if sweep is None or sweep.offset_stddev > MAX_OFFSET_STDDEV:
                 continue
             # A view is rewritten until it is in the middle of the window, where it is best known.
             for view in range(len(numbers))[-MAX_VIEWS // 2 - 1 :]:
@@ -82,7 +85,7 @@ class ViewStore:
             "camera": astuple(self.camera) if self.camera else None,
             "partners": list(self.partners.items()),
             "checksums": list(self.checksums.items()),
-            "lists": (self.held_out, self.median_depths, self.scale_doubts),
+            "lists": (self.held_out, self.median_depths, self.scale_stddevs),
         }
         (self._folder / f"rank-{group.rank}.json").write_text(json.dumps(own))
         if group.leads and self.ignored is not None:
@@ -90,7 +93,7 @@ class ViewStore:
         # A rank that has read nothing does not know whether there is a mask.
         masked = group.greatest(self.ignored is not None)
 
-        self.camera, self.held_out, self.median_depths, self.scale_doubts = None, [], [], []
+        self.camera, self.held_out, self.median_depths, self.scale_stddevs = None, [], [], []
         for rank in range(group.size):
             path = self._folder / f"rank-{rank}.json"
             if not path.exists():
@@ -100,10 +103,10 @@ class ViewStore:
                 self._check_camera(Pinhole(*index["camera"]))
             self.partners.update(index["partners"])
             self.checksums.update(index["checksums"])
-            held_out, median_depths, scale_doubts = index["lists"]
+            held_out, median_depths, scale_stddevs = index["lists"]
             self.held_out = sorted(self.held_out + held_out)
             self.median_depths += median_depths
-            self.scale_doubts += scale_doubts
+            self.scale_stddevs += scale_stddevs
         self.ignored = np.load(self._folder / "ignored.npy") if masked else None
         group.wait_for_all()  # before a failing leader can clear the folder
 
@@ -127,13 +130,13 @@ class ViewStore:
         with np.load(self._folder / f"{number}.npz") as arrays:
             return View(**arrays)
 
-    def _store(self, window: KeyframeWindow, view: int, numbers: list[int]) -> None:
+    def _store(self, window: Window, view: int, numbers: list[int]) -> None:
         parallax, overlap = window.parallax(view)
         suitable = (parallax > PAIR_PARALLAX[0]) & (parallax < PAIR_PARALLAX[1])
         others = [
             int(other)
             for other in np.flatnonzero(suitable & (overlap > MIN_OVERLAP))
-            if window.scale_doubt(view, int(other)) < MAX_SCALE_DOUBT
+            if window.scale_stddev(view, int(other)) < MAX_SCALE_STDDEV
         ]
         found = window.landmarks(view).within(MAX_LANDMARK_ERROR)
         if not others or len(found.pixels) < MIN_LANDMARKS:
@@ -141,7 +144,7 @@ class ViewStore:
         depth = 1 / found.inverse_depth
         if numbers[view] not in self.partners:
             self.median_depths.append(float(np.median(depth)))
-            self.scale_doubts.append(window.scale_doubt(view, others[0]))
+            self.scale_stddevs.append(window.scale_stddev(view, others[0]))
         self.partners[numbers[view]] = [numbers[other] for other in others]
         np.savez(
             self._folder / f"{numbers[view]}.npz",

@@ -5,13 +5,14 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from vmde_ros.geometry.pose import relative, rigid
-from vmde_ros.tracking.window import KeyframeWindow
+from vmde_ros.tracking.tracker import Tracker
 
 
 def follow(shots, odometry):
-    window = KeyframeWindow()
+    tracker = Tracker()
     for shot in shots:
-        window.add(replace(shot.frame, odom_from_camera=odometry(shot.world_from_camera.copy())))
+        pose = odometry(shot.world_from_camera.copy())
+        window = tracker.track(replace(shot.frame, odom_from_camera=pose))
     return window
 
 
@@ -42,8 +43,8 @@ def test_the_scale_is_the_odometrys(shots, scale):
     assert depth_ratio(window, shots[-1]) == pytest.approx(scale, rel=0.05)
 
 
-def test_poor_odometry_raises_the_doubt(shots):
+def test_poor_odometry_widens_sigma(shots):
     random = np.random.default_rng(0)
     exact = follow(shots, lambda pose: pose)
     poor = follow(shots, lambda pose: rigid(pose[:3, :3], random.normal(pose[:3, 3], 0.025)))
-    assert poor.scale_doubt(0, -1) > 2 * exact.scale_doubt(0, -1)
+    assert poor.scale_stddev(0, -1) > 2 * exact.scale_stddev(0, -1)

@@ -1,0 +1,15 @@
+"""The plane that a wheeled robot stands on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Floor:
+    """A point p in the optical frame lies `up · p + height` metres above it."""
+
+    up: np.ndarray  # (3,) unit vector, in the optical frame
+    height: float  # of the camera, in metres
+    tilt_stddev: float  # radians
+    height_stddev: float  # metres
