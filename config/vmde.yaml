@@ -14,8 +14,9 @@
     # with TensorRT or CUDA, on a CPU in OpenVINO if installed, else ONNX Runtime.
     onnx: ""
 
-    # CPU threads for the networks. (1 to 256)
-    threads: 2
+    # CPU threads for each network. More help only with cores to spare. `vmde train` takes 2. (1 to
+    # 256)
+    threads: 1
 
     # False runs the single-image network alone, with no memory.
     use_parallax: true

@@ -6,7 +6,7 @@ import yaml
 
 from vmde_ros.backends.device import choose_device
 from vmde_ros.errors import VmdeError
-from vmde_ros.settings import Settings, parse_overrides
+from vmde_ros.settings import RULES, Settings, is_misspelt, parse_overrides
 
 ROOT = Path(__file__).parents[1]
 
@@ -18,6 +18,10 @@ def test_overrides_are_read_as_people_type_them():
         "use_parallax:=False",
         "camera_mount:=[0,0,1,0,0,0,1]",
         "model:=2024",
+        "threads:=010",
+        "device := CPU",
+        "time_offset:=Auto",
+        "odom_frame:=''",
     ]
     assert Settings().updated(parse_overrides(typed)) == Settings(
         max_range=10.0,
@@ -25,6 +29,8 @@ def test_overrides_are_read_as_people_type_them():
         use_parallax=False,
         camera_mount=(0, 0, 1, 0, 0, 0, 1),
         model="2024",
+        threads=10,
+        device="cpu",
     )
 
 
@@ -34,7 +40,13 @@ def test_overrides_are_read_as_people_type_them():
         ("tolerence:=0.2", "Did you mean tolerance"),
         ("confidence:=90", "from 0.01 to 0.993"),
         ("tolerance:=0,2", "must be a number"),
-        ("tolerance:=.nan", "must be from"),
+        ("tolerance:=nan", "must be from"),
+        ("max_range:=2026-13-45", "must be a number"),
+        ("max_range:=1:30", "must be a number"),
+        ("threads:=1.5", "whole number"),
+        ("threads:=inf", "whole number"),
+        ("use_parallax:=", "true or false"),
+        ("camera_mount:=[[0]]x", "list of numbers"),
         ("min_range:=100", "less than max_range"),
         ("camera_mount:=[0,0,1,0,0,0]", "unit quaternion"),
         ("tolerance=0.2", "name:=value"),
@@ -43,6 +55,13 @@ def test_overrides_are_read_as_people_type_them():
 def test_bad_settings_are_named(assignment, complaint):
     with pytest.raises(VmdeError, match=complaint):
         Settings().updated(parse_overrides([assignment]))
+
+
+def test_slips_of_the_hand_are_told_from_other_nodes_parameters():
+    slips = ["tolerence", "confidnece", "max_rnge", "threadss", "MaxRange", "camera-mount"]
+    others = ["odom_frame_id", "base_frame", "mode", "max_angle", "model_path", "use_sim_time"]
+    assert [name for name in slips + others if is_misspelt(name)] == slips
+    assert all(map(is_misspelt, RULES))
 
 
 def test_a_missing_device_is_an_error():

@@ -1,5 +1,6 @@
 """Metric monocular depth that says where it can be trusted."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,11 @@ if TYPE_CHECKING:
     from vmde_ros.errors import VmdeError
     from vmde_ros.feed import Camera
     from vmde_ros.pipeline import Pipeline
+
+# OpenMP reads this as PyTorch loads. By default an idle thread spins for milliseconds, on a core
+# that its team-mate or another node is waiting for.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 __all__ = ["Camera", "Pipeline", "VmdeError"]
 _HOMES = {"Camera": "feed", "Pipeline": "pipeline", "VmdeError": "errors"}

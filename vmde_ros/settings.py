@@ -2,11 +2,12 @@
 
 import difflib
 import math
-from collections.abc import Iterable, Mapping
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from numbers import Real
 from typing import Any
-
-import yaml
 
 from vmde_ros.errors import VmdeError
 
@@ -37,7 +38,11 @@ class Settings:
         "A folder from `vmde export`, to run instead of PyTorch's networks: on a GPU in ONNX "
         "Runtime with TensorRT or CUDA, on a CPU in OpenVINO if installed, else ONNX Runtime.",
     )
-    threads: int = _setting(2, "CPU threads for the networks.", limits=(1, 256))
+    threads: int = _setting(
+        1,
+        "CPU threads for each network. More help only with cores to spare. `vmde train` takes 2.",
+        limits=(1, 256),
+    )
     use_parallax: bool = _setting(
         True, "False runs the single-image network alone, with no memory."
     )
@@ -149,43 +154,92 @@ class Settings:
 
 
 RULES: dict[str, Rule] = {entry.name: entry.metadata["rule"] for entry in fields(Settings)}
+_SHORTEST_MISSPELLING = 6  # letters; `mode`, which other nodes have, is no misspelt `model`
+_TRUTHS = dict.fromkeys(("true", "yes", "on", "y", "1"), True)
+_TRUTHS |= dict.fromkeys(("false", "no", "off", "n", "0"), False)
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
-    """Read `name:=value` pairs as ROS does: the value is YAML."""
+    """From `name:=value` pairs. Each value stays text until its setting says what it must be."""
     values = {}
     for assignment in assignments:
-        name, separator, text = assignment.partition(":=")
+        name, separator, text = (part.strip() for part in assignment.partition(":="))
         if not separator:
             raise VmdeError(f"'{assignment}' is not of the form name:=value.")
-        try:
-            is_text = isinstance(getattr(Settings, name, None), str)
-            values[name] = text if is_text else yaml.safe_load(text)
-        except yaml.YAMLError as error:
-            raise VmdeError(f"The value of {name}, '{text}', is not valid YAML.") from error
+        quoted = re.fullmatch(r"""(['"])(.*)\1""", text)
+        values[name] = quoted[2] if quoted else text
     return values
+
+
+def is_misspelt(name: str) -> bool:
+    """One slip of the hand from a setting's name. Anything farther may be another node's."""
+    typed = _letters(name)
+    return any(
+        typed == meant or (len(typed) >= _SHORTEST_MISSPELLING and _one_slip_apart(typed, meant))
+        for meant in map(_letters, RULES)
+    )
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[-_ ]", "", name.lower())
+
+
+def _one_slip_apart(one: str, other: str) -> bool:
+    """A letter changed, added or left out, or two swapped."""
+    while one and one[:1] == other[:1]:
+        one, other = one[1:], other[1:]
+    return other in (one[1:], one[1::-1] + one[2:]) or other[1:] in (one, one[1:])
 
 
 def _typed(name: str, value: Any) -> Any:
     if name not in RULES:
-        nearest = difflib.get_close_matches(name, RULES, n=1)
+        nearest = difflib.get_close_matches(name.lower(), RULES, n=1)
         hint = f"Did you mean {nearest[0]}?" if nearest else f"There are: {', '.join(RULES)}."
         raise VmdeError(f"There is no setting '{name}'. {hint}")
-    kind = float if name == "time_offset" and value != "auto" else type(getattr(Settings, name))
-    if type(value) is kind and kind is not tuple:
-        return value
+    default = getattr(Settings, name)
+    word = value.strip().lower() if isinstance(value, str) else None
+    # ROS hands over `[]` as None, and YAML's null as text.
+    if default in ("", ()) and (value is None or word in ("~", "null")):
+        return default
+    if word is not None and (RULES[name].choices or name == "device" or word == default == "auto"):
+        return word
+    read, wanted = _READERS[float if name == "time_offset" else type(default)]
     try:
-        if kind is float and not isinstance(value, bool):
-            return float(value)
-        if kind is tuple and not isinstance(value, str):
-            return tuple(float(item) for item in value)
-    except (TypeError, ValueError):
-        pass
-    wanted = {
-        bool: "true or false",
-        int: "a whole number",
-        float: "a number",
-        str: "text",
-        tuple: "a list of numbers",
-    }
-    raise VmdeError(f"{name} is {value!r}, but must be {wanted[kind]}.")
+        return read(value)
+    except (KeyError, OverflowError, TypeError, ValueError):
+        raise VmdeError(f"{name} is {value!r}, but must be {wanted}.") from None
+
+
+def _truth(value: Any) -> bool:
+    return _TRUTHS[str(value).strip().lower()]
+
+
+def _number(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, str | Real):
+        raise TypeError
+    return float(value)
+
+
+def _whole_number(value: Any) -> int:
+    if not (number := _number(value)).is_integer():
+        raise ValueError
+    return int(number)
+
+
+def _text(value: Any) -> str:
+    return str.strip(os.fspath(value))
+
+
+def _numbers(value: Any) -> tuple[float, ...]:
+    if isinstance(value, str):
+        value = value.strip("[]() ").replace(",", " ").split()
+    return tuple(map(_number, value))
+
+
+_READERS: dict[type, tuple[Callable[[Any], Any], str]] = {
+    bool: (_truth, "true or false"),
+    int: (_whole_number, "a whole number"),
+    float: (_number, "a number with no unit, such as 0.5"),
+    str: (_text, "text: put it in quotes"),
+    tuple: (_numbers, "a list of numbers"),
+}

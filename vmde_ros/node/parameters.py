@@ -9,21 +9,25 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from vmde_ros.errors import VmdeError
-from vmde_ros.settings import RULES, Settings
+from vmde_ros.settings import RULES, Settings, is_misspelt
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
 def declare_settings(node: Node) -> Settings:
-    """Check the overrides, which the node declared by itself, and declare every setting."""
+    """Check the overrides, and declare every setting."""
     given = {}
-    for name, parameter in node.get_parameters_by_prefix("").items():
-        if name in RULES or difflib.get_close_matches(name, RULES, cutoff=0.8):
+    # rclpy's public way to list them declares them all, and crashes on any empty list.
+    for name, parameter in node._parameter_overrides.items():
+        if name in RULES or is_misspelt(name):
             given[name] = parameter.value
-            node.undeclare_parameter(name)
         elif not name.startswith(_ROS_OWN):
             # A file with a /** section holds other nodes' parameters too.
-            node.get_logger().warning(f"Ignoring '{name}', which is not one of vmde's parameters.")
+            alike = difflib.get_close_matches(name, RULES, n=1, cutoff=0.7)
+            node.get_logger().warning(
+                f"Ignoring '{name}', which is not one of vmde's parameters."
+                + (f" Did you mean {alike[0]}?" if alike else "")
+            )
     settings = Settings().updated(given)
     for name, value in asdict(settings).items():
         declared = list(value) if isinstance(value, tuple) else value
@@ -33,10 +37,12 @@ def declare_settings(node: Node) -> Settings:
 
 def changed_settings(settings: Settings, parameters: list[Parameter], configured: bool) -> Settings:
     changes = {each.name: each.value for each in parameters if each.name in RULES}
+    changed = settings.updated(changes)
     for name in changes:
-        if configured and not RULES[name].live:
+        differs = getattr(changed, name) != getattr(settings, name)
+        if configured and differs and not RULES[name].live:
             raise VmdeError(f"{name} can change only while the node is unconfigured.")
-    return settings.updated(changes)
+    return changed
 
 
 def _descriptor(name: str, value: Any) -> ParameterDescriptor:
