@@ -1,5 +1,6 @@
 """One upload, one graph launch and one download for each call of a fixed-shape function."""
 
+import logging
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -7,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
+from vmde_ros.backends.device import first_line
 from vmde_ros.backends.packing import layout, packed, unpacked
 
 Job = TypeVar("Job")
@@ -47,15 +49,27 @@ class GpuRunner(Generic[Job, Result]):
                 # The first run is an ordinary one, in which libraries and caches may allocate.
                 slot = self._slots[key] = _Slot(torch.empty_like(outgoing, device=self._device))
             elif self._graphs and slot.graph is None:
-                slot.graph = torch.cuda.CUDAGraph()
-                with torch.cuda.graph(slot.graph, self._pool, self._stream, "thread_local"):
-                    slot.outputs = self._run(slot.inbox, job)
+                self._capture(slot, job)
             slot.inbox.copy_(outgoing, non_blocking=True)
             if slot.graph:
                 slot.graph.replay()
             outbox, result = slot.outputs or self._run(slot.inbox, job)
             incoming = torch.empty(len(outbox), dtype=torch.uint8, pin_memory=self._pinned)
             return unpacked(incoming.copy_(outbox), result)
+
+    def _capture(self, slot: _Slot, like: Job) -> None:
+        """A capture runs no kernel, so one that fails leaves the step's state as it was."""
+        try:
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
+                outputs = self._run(slot.inbox, like)
+        except RuntimeError as error:
+            self._graphs = False
+            logging.getLogger(__name__).warning(
+                "A CUDA graph could not be captured (%s); going on without.", first_line(error)
+            )
+        else:
+            slot.graph, slot.outputs = graph, outputs
 
     def _run(self, inbox: Tensor, like: Job) -> tuple[Tensor, Result]:
         result = self._step(unpacked(inbox, like))

@@ -76,13 +76,20 @@ def visible_mass(cloud: Cloud, other_from_view: Tensor, camera: Pinhole) -> Tens
     return visible / visible.sum(dim=1, keepdim=True).clamp(min=1)
 
 
+def rigid_inverse(poses: Tensor) -> Tensor:
+    """Of (B, 4, 4). `torch.linalg.inv` needs cuSOLVER, which some Jetson builds cannot load."""
+    rotation = poses[:, :3, :3].mT
+    top = torch.cat([rotation, -rotation @ poses[:, :3, 3:]], dim=2)
+    return torch.cat([top, poses[:, 3:]], dim=1)
+
+
 def cloud_bound(first: Cloud, second: Cloud, second_from_first: Tensor, camera: Pinhole) -> Tensor:
     """Both terms, averaged over both directions of each pair, as (B,).
 
     Each cloud has the same masses as posterior and as prior, so that the log-determinants
     cancel. Otherwise σ drifts.
     """
-    first_from_second = torch.linalg.inv(second_from_first)
+    first_from_second = rigid_inverse(second_from_first)
     one = (first, visible_mass(first, second_from_first, camera), second_from_first)
     two = (second, visible_mass(second, first_from_second, camera), first_from_second)
     bound = torch.zeros_like(first.depth[:, 0])
