@@ -18,7 +18,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["vmde_ros*"]),
-    package_data={"vmde_ros": ["*/*.html", "*/*.safetensors"]},
+    package_data={"vmde_ros": ["*/*.html", "*/*.xml", "*/*.safetensors"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/vmde_ros"]),
         ("share/vmde_ros", ["package.xml"]),
@@ -37,7 +37,7 @@ setup(
         "safetensors>=0.4",
         "scipy>=1.8",
         "threadpoolctl>=3.0",
-        "torch>=2.4",
+        "torch>=2.4.0a0",  # as JetPack 6.0 numbers its build
         "tqdm>=4.57",
     ],
     extras_require={
