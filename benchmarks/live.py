@@ -2,7 +2,6 @@
 
 import itertools
 import multiprocessing
-import os
 import re
 import time
 from argparse import ArgumentParser
@@ -20,6 +19,7 @@ from vmde_ros.geometry.pose import to_vector
 from vmde_ros.messages.assembler import Input
 from vmde_ros.messages.outputs import OUTPUTS
 from vmde_ros.node.ros_types import BUILDER
+from vmde_ros.node.transport import allow_large_messages
 from vmde_ros.simulation.tour import room_tour
 
 FRAMES = 60
@@ -32,6 +32,7 @@ TOPICS = {
 
 def publish(rate: float, ready: Event, done: Event) -> None:
     """Drives to and fro, far enough each frame that the node has to measure it."""
+    allow_large_messages()
     rclpy.init(args=[])
     node = rclpy.create_node("camera")
     frames = simulated_frames(FRAMES, BUILDER)
@@ -61,9 +62,6 @@ def main() -> None:
     settings = replace(
         common.apply_settings(arguments), camera_mount=mount, image_transport="compressed"
     )
-    # As the launch file does.
-    profile = Path(__file__).parents[1] / "config/fastdds.xml"
-    os.environ.setdefault("FASTDDS_DEFAULT_PROFILES_FILE", str(profile))
     isolate_from_other_robots()
 
     spawn = multiprocessing.get_context("spawn")

@@ -27,20 +27,6 @@ ARGUMENTS = {
     "respawn": ("false", "Start the node again if it exits."),
 }
 PARAMETER_TYPES = {"model": str, "image_transport": str, "use_sim_time": bool, "autostart": bool}
-PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
-
-
-def large_message_profile(context: LaunchContext) -> dict[str, str]:
-    """Fast DDS's default shared memory is smaller than one cloud. A user's own profile wins."""
-    if any(name in context.environment for name in PROFILE_VARIABLES):
-        return {}
-    # The profile's UDP transport would reach past this restriction.
-    if context.environment.get("ROS_LOCALHOST_ONLY") == "1":
-        return {}
-    if any(Path(f"DEFAULT_{name}_PROFILES.xml").exists() for name in ("FASTDDS", "FASTRTPS")):
-        return {}
-    renamed = context.environment.get("ROS_DISTRO", "kilted") not in ("humble", "iron", "jazzy")
-    return {PROFILE_VARIABLES[0 if renamed else 1]: str(CONFIG / "fastdds.xml")}
 
 
 def nodes(context: LaunchContext) -> list[Node]:
@@ -66,7 +52,6 @@ def nodes(context: LaunchContext) -> list[Node]:
             ("camera_info", given["camera_info"] or f"{camera}{slash}camera_info"),
             ("odom", given["odom"]),
         ],
-        additional_env=large_message_profile(context),
         respawn=IfCondition(given["respawn"]).evaluate(context),
         respawn_delay=2.0,
         output="screen",

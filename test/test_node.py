@@ -1,10 +1,12 @@
 """The real node in a process of its own, over DDS."""
 
+import os
 import signal
 import subprocess
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -142,7 +144,7 @@ def test_lifecycle_and_live_parameters(mounted, episode, shots):
     [
         ("tolerence:=0.2", "Did you mean tolerance"),
         ("model:=/nowhere", "no model at /nowhere"),
-        ("camera_mount:=[0, 0.5]", "same type"),
+        ("camera_mount:=[0, 0.5]", "a decimal point"),
     ],
 )
 def test_a_bad_start_is_one_sentence(override, complaint):
@@ -176,10 +178,17 @@ def test_pose_messages_and_camera_info_sent_once_before_the_node_started(mounted
 
 
 def test_a_flood_of_images_and_a_stalled_subscriber_do_not_hold_the_node_up(
-    mounted, episode, shots
+    episode, shots, monkeypatch
 ):
-    with NodeClient(node_command(mounted), topics=["depth/mask"]) as client:
+    monkeypatch.delenv("FASTDDS_DEFAULT_PROFILES_FILE", raising=False)
+    mount = tuple(to_vector(episode.body_from_camera))
+    command = node_command(Settings(working_pixels=192 * 144, camera_mount=mount))
+    with NodeClient(command, topics=["depth/mask"]) as client:
         client.connect(WITHOUT_TF)
+        # The default segment is what the stalled subscriber would clog, on some runs for good.
+        opened = Path(f"/proc/{client.process.pid}/fd").iterdir()
+        locks = [path for path in map(os.path.realpath, opened) if path.endswith("_el")]
+        assert max(Path(path.removesuffix("_el")).stat().st_size for path in locks) > 2**24
         listen = (
             "import rclpy, sensor_msgs.msg as m; rclpy.init(); node = rclpy.create_node('stalled');"
             "node.create_subscription(m.Image, '/vmde/depth/image', lambda _: None, 1); input()"
@@ -199,4 +208,6 @@ def test_a_flood_of_images_and_a_stalled_subscriber_do_not_hold_the_node_up(
                         send(client, episode, replace(shot, frame=later))
                         client.wait_for_outputs(later.stamp)
             finally:
-                stalled.kill()
+                # Killed, it would leave its shared memory behind.
+                stalled.send_signal(signal.SIGCONT)
+                stalled.communicate(b"\n", timeout=20)

@@ -40,6 +40,8 @@ def run(arguments: Namespace) -> None:
     arguments.output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=arguments.output) as folder:
         model = _record_and_train(Path(folder), arguments.minutes) if arguments.train else ""
+        # The simulator shares the cores with the node.
+        limit_threads(1)
         print("Driving through the live node.")
         result = drive_through_node(room_tour(arguments.frames, lap=1), Settings(model=str(model)))
     report = arguments.output / "report.html"
@@ -52,7 +54,7 @@ def _record_and_train(folder: Path, minutes: float) -> Path:
     # A small random encoder needs no download, and ImageNet knows little of this world.
     options = TrainingOptions(minutes=minutes, encoder="random", width=16, pixels=128 * 96)
     settings, model = Settings(), folder / "model.safetensors"
-    limit_threads(settings.threads)
+    limit_threads(2)
     print("Recording a lap of the room.")
     record(room_tour(_TRAINING_FRAMES), folder / "lap")
     with Bag(folder / "lap") as bag:

@@ -22,6 +22,7 @@ from vmde_ros.errors import VmdeError
 from vmde_ros.messages.header import Message, stamp_of
 from vmde_ros.messages.outputs import OUTPUTS
 from vmde_ros.node.ros_types import message_class
+from vmde_ros.node.transport import allow_large_messages
 from vmde_ros.settings import Settings
 
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -60,6 +61,8 @@ class NodeClient:
         self, command: Sequence[str], topics: Iterable[str] = OUTPUTS, name: str = "/vmde"
     ) -> None:
         isolate_from_other_robots()
+        self.process = subprocess.Popen(command)
+        allow_large_messages()
         self._context = Context()
         rclpy.init(args=[], context=self._context)
         self.node = rclpy.create_node("vmde_client", context=self._context)
@@ -77,7 +80,6 @@ class NodeClient:
         self._topics = list(topics)
         diagnostics = message_class("diagnostic_msgs/msg/DiagnosticArray")
         self.node.create_subscription(diagnostics, "/diagnostics", self._keep_status, 10)
-        self.process = subprocess.Popen(command)
 
     def __enter__(self) -> "NodeClient":
         return self

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
 from vmde_ros.demo.client import NodeClient, node_command
 from vmde_ros.depth.reliability import within_tolerance
@@ -26,11 +27,13 @@ def drive_through_node(episode: Episode, settings: Settings) -> RunRecord:
     """Each frame waits for the previous one's outputs, so a slow machine gives the same result."""
     mounted = replace(settings, camera_mount=tuple(to_vector(episode.body_from_camera)))
     record = RunRecord("The live node", mounted)
-    with NodeClient(node_command(mounted)) as client:
+    # Its warnings are for a real robot: here it waits for images only while they are rendered.
+    with NodeClient(node_command(mounted, "--log-level", "vmde:=error")) as client:
         client.connect(
             {topic: kind for topic, kind in TOPIC_TYPES.items() if topic != "/tf_static"}
         )
-        for shot in episode.shots():
+        frames = len(episode.times)
+        for shot in tqdm(episode.shots(), total=frames, leave=False, unit="frame", disable=None):
             for topic, message in robot_messages(BUILDER, episode, shot).items():
                 client.publish(topic, message)
             outputs = client.wait_for_outputs(shot.frame.stamp)

@@ -20,11 +20,13 @@ def main() -> int:
     from rclpy.signals import SignalHandlerOptions
 
     from vmde_ros.errors import VmdeError
+    from vmde_ros.node.transport import allow_large_messages
 
+    allow_large_messages()
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:  # a parameter file that is not valid YAML, for one
-        sys.exit(str(error))
+        sys.exit(_explained(str(error)))
     # DDS may need seconds to find its peers, and can do that while PyTorch loads.
     scout = rclpy.create_node(
         "_vmde_starting", use_global_arguments=False, start_parameter_services=False
@@ -40,18 +42,28 @@ def main() -> int:
         scout.destroy_node()
     try:
         if node.settings.autostart:
-            if node.trigger_configure() != TransitionCallbackReturn.SUCCESS:
-                return 1
-            node.trigger_activate()
+            for trigger in (node.trigger_configure, node.trigger_activate):
+                if trigger() != TransitionCallbackReturn.SUCCESS:
+                    return 1
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         while not interrupted.is_set():
             executor.spin_once(timeout_sec=0.2)
         return 0
     finally:
-        node.stop()
         node.destroy_node()
         rclpy.shutdown()
+
+
+def _explained(complaint: str) -> str:
+    """ROS reads parameters more strictly than YAML does."""
+    for words, advice in (
+        ("same type", "Give every number in a list a decimal point, or put the list in quotes."),
+        ("No value at", 'Write "" or [] for a parameter that is not set, or leave it out.'),
+    ):
+        if words in complaint:
+            return f"{complaint}\n{advice}"
+    return complaint
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The lifecycle node: configure loads the networks, activate subscribes."""
 
+import logging
+
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
@@ -9,6 +11,7 @@ from rclpy.publisher import Publisher
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from vmde_ros.backends.threads import limit_threads
+from vmde_ros.backends.warm_up import warmed_up_pipeline
 from vmde_ros.errors import VmdeError
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.frame import Skipped
@@ -17,19 +20,23 @@ from vmde_ros.messages.outputs import OUTPUTS
 from vmde_ros.messages.picture_maker import read_ignore_mask
 from vmde_ros.node.health import Health
 from vmde_ros.node.inputs import Inputs, input_topics
+from vmde_ros.node.log import RosLogHandler, transition
 from vmde_ros.node.parameters import changed_settings, declare_settings
 from vmde_ros.node.ros_types import BUILDER, message_class
 from vmde_ros.node.worker import Worker
 from vmde_ros.pipeline import Pipeline
+from vmde_ros.settings import RULES
 
 
 class VmdeNode(LifecycleNode):
     def __init__(self) -> None:
-        super().__init__("vmde", automatically_declare_parameters_from_overrides=True)
-        self.settings = declare_settings(self)
-        self.add_on_set_parameters_callback(self._on_set_parameters)
+        super().__init__("vmde")
         self._pipeline: Pipeline | None = None
         self._running: tuple[Inputs, Worker] | None = None
+        self._log_handler = RosLogHandler(self)
+        self.settings = declare_settings(self)
+        logging.getLogger("vmde_ros").addHandler(self._log_handler)
+        self.add_on_set_parameters_callback(self._on_set_parameters)
         self._health, self._logged = Health(), ""
         options = QoSOverridingOptions.with_default_policies()
         self._outputs: dict[str, Publisher] = {
@@ -45,31 +52,10 @@ class VmdeNode(LifecycleNode):
         self.create_timer(1.0, self._report, clock=steady)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
-        # A second team of threads here would make OpenMP put the worker's to sleep between steps.
-        limit_threads(1)
-        try:
-            input_topics(self, self.settings)
-            self._ignore_mask = read_ignore_mask(self.settings)
-            self._pipeline = Pipeline(settings=self.settings)
-        except VmdeError as error:
-            self.get_logger().error(str(error))
-            return TransitionCallbackReturn.FAILURE
-        return TransitionCallbackReturn.SUCCESS
+        return transition(self, self._configure)
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        assert self._pipeline is not None
-        image_topic, _ = input_topics(self, self.settings)[Input.IMAGE]
-        worker = Worker(
-            FrameAssembler(self.settings, image_topic, self._ignore_mask),
-            self._pipeline,
-            self._publish,
-        )
-        inputs = Inputs(self, self.settings, worker.receive)
-        self._running = (inputs, worker)
-        inputs.match_publishers(with_tf=False)
-        topics = ", ".join(topic for topic, _ in inputs.topics.values())
-        self.get_logger().info(f"Running on {self._pipeline.runs_on}, reading {topics}.")
-        return TransitionCallbackReturn.SUCCESS
+        return transition(self, self._activate)
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self.stop()
@@ -90,13 +76,45 @@ class VmdeNode(LifecycleNode):
             worker.stop()
             inputs.close()
 
+    def destroy_node(self) -> None:
+        self.stop()
+        logging.getLogger("vmde_ros").removeHandler(self._log_handler)
+        super().destroy_node()
+
+    def _configure(self) -> None:
+        # A second team of threads here would make OpenMP put the worker's to sleep between steps.
+        limit_threads(1)
+        input_topics(self, self.settings)
+        self._ignore_mask = read_ignore_mask(self.settings)
+        self._pipeline = warmed_up_pipeline(self.settings)
+
+    def _activate(self) -> None:
+        assert self._pipeline is not None
+        image_topic, _ = input_topics(self, self.settings)[Input.IMAGE]
+        worker = Worker(
+            FrameAssembler(self.settings, image_topic, self._ignore_mask),
+            self._pipeline,
+            self._publish,
+        )
+        inputs = Inputs(self, self.settings, worker.receive)
+        self._running = (inputs, worker)
+        try:
+            inputs.match_publishers(with_tf=False)
+        except Exception:
+            self.stop()
+            raise
+        topics = ", ".join(topic for topic, _ in inputs.topics.values())
+        self.get_logger().info(f"Running on {self._pipeline.runs_on}, reading {topics}.")
+
     def _on_set_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
             self.settings = changed_settings(self.settings, parameters, self._pipeline is not None)
         except VmdeError as error:
             return SetParametersResult(successful=False, reason=str(error))
         if self._pipeline:
-            self._pipeline.settings = self.settings
+            # The others stay as they are: the pipeline may have fallen back to another device.
+            live = {name: getattr(self.settings, name) for name in RULES if RULES[name].live}
+            self._pipeline.settings = self._pipeline.settings.updated(live)
         return SetParametersResult(successful=True)
 
     def _publish(self, result: DepthEstimate | Skipped) -> None:
