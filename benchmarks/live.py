@@ -17,7 +17,7 @@ from vmde_ros.demo.client import NodeClient, isolate_from_other_robots, node_com
 from vmde_ros.evaluation.timing import simulated_frames
 from vmde_ros.geometry.pose import to_vector
 from vmde_ros.messages.assembler import Input
-from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.messages.outputs import DEPTH_OUTPUTS
 from vmde_ros.node.ros_types import BUILDER
 from vmde_ros.node.transport import allow_large_messages
 from vmde_ros.simulation.tour import room_tour
@@ -70,7 +70,7 @@ def main() -> None:
     camera.start()
     if not ready.wait(300):
         raise SystemExit("The camera did not start.")
-    topics = [topic for topic, output in OUTPUTS.items() if not output.for_people]
+    topics = [topic for topic, output in DEPTH_OUTPUTS.items() if not output.for_people]
     receipts = []  # when a frame's last message came, and its stamp
     started = time.time_ns()
     with NodeClient(node_command(settings), topics) as client:

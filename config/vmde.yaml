@@ -34,6 +34,16 @@
     # Farther pixels leave the mask, in metres. (0 to 1000)
     max_range: 80.0
 
+    # Lower things are driven over, in metres. A drop deeper than this is an obstacle too. (0.01 to
+    # 10)
+    min_obstacle_height: 0.05
+
+    # Higher things are driven under, in metres above the floor. (0.02 to 20)
+    max_obstacle_height: 1.0
+
+    # How far the `obstacles` topics reach, in metres. (0.5 to 100)
+    obstacle_range: 3.0
+
     # The cloud takes every n-th row and column. (1 to 64)
     points_stride: 1
 

@@ -12,7 +12,7 @@ from vmde_ros.errors import VmdeError
 from vmde_ros.geometry.pose import from_vector
 from vmde_ros.messages.assembler import Input
 from vmde_ros.messages.header import pose_vector
-from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.messages.outputs import DEPTH_OUTPUTS
 
 
 def rewritten(source, target, topics_for):
@@ -66,8 +66,9 @@ def test_replay_is_complete_deterministic_and_playable_on_humble(
     assert vmde("replay", short_bag, "-o", first, "--model", model) == 1
 
     with Bag(first) as bag:
-        per_frame = ["/odom", *(f"/vmde/{topic}" for topic in OUTPUTS)]
-        assert {topic: bag.count(topic) for topic in bag.types} == {"/tf": 32} | dict.fromkeys(
+        per_frame = ["/odom", *(f"/vmde/{topic}" for topic in DEPTH_OUTPUTS)]
+        always = [topic for topic in bag.types if "/obstacles/" not in topic]
+        assert {topic: bag.count(topic) for topic in always} == {"/tf": 32} | dict.fromkeys(
             per_frame, 16
         )
         edge = list(bag.records(["/tf"]))[1].message.transforms[0].transform

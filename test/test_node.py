@@ -25,7 +25,7 @@ from vmde_ros.bags.reader import Bag
 from vmde_ros.demo.client import LATCHED, NodeClient, isolate_from_other_robots, node_command
 from vmde_ros.geometry.pose import to_vector
 from vmde_ros.messages.header import stamp_of
-from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.messages.outputs import DEPTH_OUTPUTS
 from vmde_ros.node.ros_types import BUILDER
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import TOPIC_TYPES, mount_message, robot_messages
@@ -75,7 +75,7 @@ def test_live_output_equals_replayed_output(settings, short_bag, episode, shots,
     assert last["points"].header.frame_id == "camera_optical_frame"
 
     with Bag(tmp_path / "out") as bag:
-        for topic in OUTPUTS:
+        for topic in DEPTH_OUTPUTS:
             replayed = [record.message for record in bag.records([f"/vmde/{topic}"])]
             assert len(replayed) == len(client.received[topic]) == len(shots)
             for message in replayed:

@@ -1,12 +1,13 @@
 """What comes out of the pipeline."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.floor import Floor
+from vmde_ros.mapping.obstacles import Obstacles
 
 if TYPE_CHECKING:
     from vmde_ros.tracking.window import Window
@@ -32,7 +33,7 @@ class DepthEstimate:
     no_floor: str = ""  # why there is none
     floor_probability: np.ndarray | None = None  # that the pixel shows floor to drive on
     window: "Window | None" = field(default=None, repr=False)  # refined poses and corners
-    obstacles: Any = None
+    obstacles: Obstacles | None = None  # None while there is no floor
 
     @property
     def odom_from_camera(self) -> np.ndarray:

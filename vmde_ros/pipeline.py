@@ -19,6 +19,7 @@ from vmde_ros.estimate import DepthEstimate
 from vmde_ros.feed import Camera, Feed
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.mapping.local_map import LocalMap
 from vmde_ros.settings import Settings
 from vmde_ros.tracking.tracker import Tracker
 
@@ -78,9 +79,13 @@ class Pipeline:
         estimate = self._depth.fuse(window, measurement, scale, self.settings)
         self._ended("fusion and mask")
 
+        estimate = replace(estimate, obstacles=self._map.update(estimate))
+        self._ended("obstacles")
+
         return replace(estimate, warning=self._diagnosis.warning(estimate, window, self.settings))
 
     def _start_afresh(self, camera: Pinhole) -> None:
         self._depth = DepthEstimator(self._networks, camera, self.device, self.settings)
         self._tracker, self._calibrator, self._diagnosis = Tracker(), Calibrator(), Diagnosis()
+        self._map = LocalMap(self.settings)
         self._camera = camera

@@ -4,8 +4,10 @@ import cv2
 import numpy as np
 
 from vmde_ros.estimate import DepthEstimate
+from vmde_ros.mapping.obstacles import BLOCKED, FREE
 
 MAX_SHOWN_ERROR = 0.3  # of σ / d and of the relative error
+GRID_COLOURS = {"free": (205, 240, 205), "blocked": (230, 40, 30), "unknown": (165, 170, 178)}
 
 
 def depth_range(depth: np.ndarray) -> tuple[float, float]:
@@ -32,6 +34,13 @@ def mask_picture(estimate: DepthEstimate, wrong: np.ndarray | None = None) -> np
     if wrong is not None:
         tint[estimate.mask & wrong] = (125, 0, 0)
     return grey + tint
+
+
+def grid_picture(cells: np.ndarray) -> np.ndarray:
+    picture = np.full((*cells.shape, 3), GRID_COLOURS["unknown"], np.uint8)
+    picture[cells == FREE] = GRID_COLOURS["free"]
+    picture[cells == BLOCKED] = GRID_COLOURS["blocked"]
+    return picture
 
 
 def overview(estimate: DepthEstimate) -> np.ndarray:

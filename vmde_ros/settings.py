@@ -64,6 +64,17 @@ class Settings:
     max_range: float = _setting(
         80.0, "Farther pixels leave the mask, in metres.", limits=(0.0, 1000.0), live=True
     )
+    min_obstacle_height: float = _setting(
+        0.05,
+        "Lower things are driven over, in metres. A drop deeper than this is an obstacle too.",
+        limits=(0.01, 10.0),
+    )
+    max_obstacle_height: float = _setting(
+        1.0, "Higher things are driven under, in metres above the floor.", limits=(0.02, 20.0)
+    )
+    obstacle_range: float = _setting(
+        3.0, "How far the `obstacles` topics reach, in metres.", limits=(0.5, 100.0)
+    )
     points_stride: int = _setting(
         1, "The cloud takes every n-th row and column.", limits=(1, 64), live=True
     )
@@ -138,6 +149,8 @@ class Settings:
                 raise VmdeError(f"{name} is '{value}', but must be {' or '.join(rule.choices)}.")
         if self.min_range >= self.max_range:
             raise VmdeError("min_range must be less than max_range.")
+        if self.min_obstacle_height >= self.max_obstacle_height:
+            raise VmdeError("min_obstacle_height must be less than max_obstacle_height.")
         if not (self.time_offset == "auto" or abs(float(self.time_offset)) < 2**31):
             raise VmdeError("time_offset must be auto or a number of seconds.")
         mount = self.camera_mount

@@ -10,7 +10,7 @@ from vmde_ros.bags.writer import BUILDER, BagWriter
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.messages.assembler import Input
 from vmde_ros.messages.locator import at
-from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.messages.outputs import outputs_of
 from vmde_ros.messages.pose_history import NotYet
 from vmde_ros.settings import Settings
 
@@ -25,7 +25,7 @@ class ReplayRecorder:
 
     def write(self, estimate: DepthEstimate) -> None:
         self._write_transforms(estimate)
-        for topic, output in OUTPUTS.items():
+        for topic, output in outputs_of(estimate).items():
             message = output.build(BUILDER, estimate, self._settings)
             self._writer.write(f"/vmde/{topic}", self._now, message)
 

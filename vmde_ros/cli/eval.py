@@ -16,9 +16,12 @@ from vmde_ros.evaluation.hindsight import CAVEAT, against_later_frames
 from vmde_ros.evaluation.record import RunRecord
 from vmde_ros.evaluation.report import write_report
 from vmde_ros.evaluation.scoring import against_truth
+from vmde_ros.evaluation.true_obstacles import TruthKind
+from vmde_ros.evaluation.verdict import verdicts
 from vmde_ros.files import require_free
 from vmde_ros.pipeline import Pipeline
 
+_NEED_NO_TRUTH = ("reliable_share", "empty_mask", "longest_empty", "longest_blind")
 _CONVENTIONS = {
     "kitti_crop": "Only the literature's KITTI crop is scored.",
     "median_scaling": "Each frame is rescaled by the true median, so these are not metres.",
@@ -64,17 +67,25 @@ def run(arguments: Namespace) -> None:
     )
     print(f"{arguments.bag}: {runs[0].scorer.frames} frames. {notes}")
     _print_table(runs)
+    for verdict in verdicts(runs[0]):
+        print(verdict.headline, verdict.detail)
     if arguments.json:
         first, *others = (_as_json(each, bool(truth)) for each in runs)
         result = {**first, "truth": truth, "conventions": conventions, "compared": others}
         arguments.json.write_text(json.dumps(result, indent=2) + "\n")
     if arguments.report:
-        write_report(arguments.report, str(arguments.bag), notes, runs, has_truth=bool(truth))
+        write_report(arguments.report, str(arguments.bag), notes, runs)
+
+
+def _kind_of(bag: Bag, truth: str | None) -> TruthKind:
+    if truth is None:
+        return TruthKind.CORNERS
+    return TruthKind.SCAN if bag.types[truth].endswith("/LaserScan") else TruthKind.DEPTH
 
 
 def _score(bag: Bag, pipeline: Pipeline, truth: str | None, arguments: Namespace) -> RunRecord:
     settings = pipeline.settings
-    record = RunRecord(settings.model or "The bundled network", settings)
+    record = RunRecord(settings.model or "The bundled network", settings, _kind_of(bag, truth))
     playback = Playback(bag, common.topic_choice(arguments), settings)
     estimates = record.counting(map(pipeline.process_frame, common.frames_with_progress(playback)))
     pairs = against_truth(playback, estimates, truth) if truth else against_later_frames(estimates)
@@ -98,8 +109,10 @@ def _print_table(runs: list[RunRecord]) -> None:
     if len(runs) > 1:
         print(f"  columns: {', '.join(run.name for run in runs)}")
     for name in columns[0]:
+        if all(column[name] is None for column in columns):
+            continue
         cells = ("-" if column[name] is None else f"{column[name]:.3f}" for column in columns)
-        print(f"  {name:15}{''.join(f'{cell:>8}' for cell in cells)}")
+        print(f"  {name:18}{''.join(f'{cell:>8}' for cell in cells)}")
 
 
 def _as_json(run: RunRecord, has_truth: bool) -> dict[str, Any]:
@@ -108,6 +121,6 @@ def _as_json(run: RunRecord, has_truth: bool) -> dict[str, Any]:
     scores = (
         measures
         if has_truth
-        else {"reliable_share": measures["reliable_share"], "agreement": measures}
+        else {**{name: measures[name] for name in _NEED_NO_TRUTH}, "agreement": measures}
     )
     return {**scores, "frames": run.scorer.frames, "settings": asdict(run.settings)}

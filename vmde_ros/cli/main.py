@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from vmde_ros.cli import bench, check, convert, demo, export, replay, train
 from vmde_ros.cli import eval as evaluate
+from vmde_ros.cli import map as site_map
 from vmde_ros.errors import VmdeError
 
 _COMMANDS = {
@@ -14,6 +15,7 @@ _COMMANDS = {
     "train": train,
     "replay": replay,
     "eval": evaluate,
+    "map": site_map,
     "bench": bench,
     "export": export,
     "convert": convert,

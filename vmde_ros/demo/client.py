@@ -20,7 +20,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from vmde_ros.errors import VmdeError
 from vmde_ros.messages.header import Message, stamp_of
-from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.messages.outputs import DEPTH_OUTPUTS, OUTPUTS
 from vmde_ros.node.ros_types import message_class
 from vmde_ros.node.transport import allow_large_messages
 from vmde_ros.settings import Settings
@@ -58,7 +58,7 @@ class NodeClient:
     """A context manager. `received` holds what the node published, by topic and stamp."""
 
     def __init__(
-        self, command: Sequence[str], topics: Iterable[str] = OUTPUTS, name: str = "/vmde"
+        self, command: Sequence[str], topics: Iterable[str] = DEPTH_OUTPUTS, name: str = "/vmde"
     ) -> None:
         isolate_from_other_robots()
         self.process = subprocess.Popen(command)

@@ -8,8 +8,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from vmde_ros.estimate import DepthEstimate
+from vmde_ros.evaluation.obstacle_record import ObstacleRecord
 from vmde_ros.evaluation.record import RANGE_EDGES, RELIABILITY_EDGES, RunRecord
+from vmde_ros.geometry.pose import LINK_FROM_OPTICAL
+from vmde_ros.mapping.level_view import level_from_camera
+from vmde_ros.mapping.obstacles import UNKNOWN
 from vmde_ros.messages.cloud import reliable_points
+from vmde_ros.previews import GRID_COLOURS, grid_picture
+from vmde_ros.settings import Settings
 
 _MIN_PIXELS = 200  # a bin with fewer is left out
 
@@ -60,19 +66,56 @@ def curves(runs: list[RunRecord]) -> bytes:
     return _png(figure)
 
 
-def cloud_views(estimate: DepthEstimate) -> bytes:
-    """A PNG of the published cloud from above and from the side."""
-    points = reliable_points(estimate, stride=1)
+def map_from_above(record: ObstacleRecord) -> bytes:
+    """A PNG of the whole drive's grid, with the path and the true obstacles."""
+    figure = Figure(figsize=(13, 6.5), layout="constrained")
+    axes = figure.subplots()
+    path = np.array(record.path)
+    corners = [path]
+    for tile in record.grid.tiles:
+        axes.imshow(grid_picture(tile.cells), extent=tile.extent, origin="lower")
+        known = np.argwhere(tile.cells.T != UNKNOWN)
+        if len(known):
+            corners.append((np.array([known.min(0), known.max(0)]) + tile.corner) * tile.resolution)
+    axes.plot(*path.T, "C0", label="path")
+    axes.plot(*path[0], "C0o")
+    if record.scorer.true_places:
+        truth = np.array(list(record.scorer.true_places.values()))
+        axes.scatter(truth[:, 0], truth[:, 1], s=6, c="k", linewidths=0, label="true obstacles")
+    for name, colour in GRID_COLOURS.items():
+        axes.plot([], [], "s", color=np.array(colour) / 255, markeredgecolor="grey", label=name)
+    first, last = (extreme(np.concatenate(corners), axis=0) for extreme in (np.min, np.max))
+    half = 0.53 * max((last - first) / (2, 1)) * np.array([2, 1]) + 0.1
+    (left, bottom), (right, top) = (first + last) / 2 - half, (first + last) / 2 + half
+    axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
+    axes.set_facecolor(tuple(np.array(GRID_COLOURS["unknown"]) / 255))
+    axes.legend(loc="upper right")
+    _label(axes, "", "x (m)", "y (m)")
+    return _png(figure)
+
+
+def cloud_views(estimate: DepthEstimate, settings: Settings) -> bytes:
+    """A PNG of the published cloud from above and from the side, level if there is a floor."""
+    points, floor = reliable_points(estimate, stride=1)[:, :3], estimate.floor
     colours = estimate.frame.image[estimate.mask] / 255
+    rotation = (
+        level_from_camera(estimate.body_from_camera, floor.up) if floor else LINK_FROM_OPTICAL
+    )
+    height = floor.height if floor else 0.0
+    ahead, left, up = (points @ np.transpose(rotation) + (0, 0, height)).T
     figure = Figure(figsize=(13, 4.5), layout="constrained")
     above, side = figure.subplots(1, 2)
-    for axes, x, y in ((above, points[:, 0], points[:, 2]), (side, points[:, 2], -points[:, 1])):
+    for axes, x, y, camera in ((above, -left, ahead, 0.0), (side, ahead, up, height)):
         axes.scatter(x, y, s=2, c=colours, linewidths=0)
-        axes.plot(0, 0, "r^")
+        axes.plot(0, camera, "r^")
         axes.set_aspect("equal", adjustable="datalim")
         axes.set_facecolor("#9db4c8")
+    if floor:
+        for limit in (settings.min_obstacle_height, settings.max_obstacle_height):
+            side.axhline(limit, color="r", linestyle=":")
     _label(above, "From above", "right (m)", "ahead (m)")
-    _label(side, "From the side", "ahead (m)", "up (m)")
+    title = "From the side (dotted: the heights that block)" if floor else "From the side"
+    _label(side, title, "ahead (m)", "above the floor (m)" if floor else "up (m)")
     return _png(figure)
 
 

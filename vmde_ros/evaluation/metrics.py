@@ -3,13 +3,16 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.evaluation.truth import MAX_DEPTH
+from vmde_ros.geometry.camera import Pinhole
 
 FREE_TRIM = 0.05
 TOO_FAR = 1.25
+_OUTLINE_RATIO, _OUTLINE_REACH = 0.8, 0.04  # of a neighbour's depth; of the picture's width
 SPARSIFICATION_STEPS = 50
 
 
@@ -49,13 +52,23 @@ class Samples:
         return np.nan_to_num(np.abs(self.depth - self.truth) / self.truth, nan=1.0)
 
     @property
-    def doubt(self) -> np.ndarray:
+    def relative_stddev(self) -> np.ndarray:
         return np.nan_to_num(self.stddev / self.depth, nan=np.inf)
 
 
-def sparsification(error: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-    """Mean error as the most doubted pixels are removed in steps of 2 %, then a final zero."""
-    running = np.cumsum(error[np.argsort(doubt, kind="stable")])
+def at_outlines(points: np.ndarray, true_depth: np.ndarray, camera: Pinhole) -> np.ndarray:
+    """Those of the (N, 3) points that are a fifth nearer than something close by in the picture."""
+    window = np.ones((2 * round(_OUTLINE_REACH * camera.width) + 1,) * 2)
+    farthest = cv2.dilate(np.nan_to_num(true_depth), window)
+    pixels = camera.project(points)
+    inside = camera.contains(pixels)
+    column, row = np.rint(pixels[inside]).astype(int).T
+    return points[inside][points[inside, 2] <= _OUTLINE_RATIO * farthest[row, column]]
+
+
+def sparsification(error: np.ndarray, uncertainty: np.ndarray) -> np.ndarray:
+    """Mean error as the most uncertain pixels are removed in steps of 2 %, then a final zero."""
+    running = np.cumsum(error[np.argsort(uncertainty, kind="stable")])
     remaining = 1 - np.arange(SPARSIFICATION_STEPS) / SPARSIFICATION_STEPS
     counts = np.maximum(np.rint(remaining * len(error)).astype(int), 1)
     return np.append(running[counts - 1] / counts, 0)
@@ -67,7 +80,7 @@ def frame_measures(samples: Samples) -> dict[str, float]:
     # Twice the truth is a relative error of 1, and fails every delta.
     depth = np.where(np.isnan(samples.depth), 2 * truth, samples.depth)
     log_ratio = np.abs(np.log(depth / truth))
-    ranked, ideal = (_area(sparsification(error, key)) for key in (samples.doubt, error))
+    ranked, ideal = (_area(sparsification(error, key)) for key in (samples.relative_stddev, error))
     return {
         "abs_rel": float(error.mean()),
         "sq_rel": float((error**2 * truth).mean()),

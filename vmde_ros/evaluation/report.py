@@ -8,8 +8,9 @@ import cv2
 import jinja2
 import numpy as np
 
-from vmde_ros.evaluation.charts import cloud_views, curves
+from vmde_ros.evaluation.charts import cloud_views, curves, map_from_above
 from vmde_ros.evaluation.record import Example, RunRecord
+from vmde_ros.evaluation.verdict import percent, verdicts
 from vmde_ros.files import atomically
 from vmde_ros.previews import (
     MAX_SHOWN_ERROR,
@@ -20,9 +21,19 @@ from vmde_ros.previews import (
 )
 
 MEASURES = {
+    "seen": "share of the blocked bearings with an obstacle at about the right range, or nearer",
+    "false_free": "share of the blocked bearings that are called free beyond the obstacle",
+    "phantom": "share of all bearings with an obstacle where there is none",
+    "free_reach": "how much of the truly free way is known to be free",
+    "first_seen": "median range in metres at which an obstacle was first seen",
+    "longest_blind": "longest distance in metres driven through space not known to be free",
     "precision": "share of the kept pixels that are within the tolerance",
     "kept": "share of the compared pixels that are inside the mask",
     "reliable_share": "share of the whole picture that is inside the mask, over all frames",
+    "empty_mask": "share of the frames after the first movement that keep under 2 %",
+    "longest_empty": "longest time in seconds for which they did",
+    "outline_kept": "share kept at the outlines of nearer things",
+    "outline_abs_rel": "mean relative error at those outlines",
     "too_far": "share of the kept pixels that are more than 25 % too far",
     "abs_rel": "mean relative error of all pixels",
     "delta1": "share of the pixels within a factor of 1.25",
@@ -32,9 +43,7 @@ MEASURES = {
 }
 
 
-def write_report(
-    path: Path, title: str, reference: str, runs: list[RunRecord], has_truth: bool = True
-) -> None:
+def write_report(path: Path, title: str, reference: str, runs: list[RunRecord]) -> None:
     """`reference` says what the estimates were compared with."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
@@ -42,7 +51,7 @@ def write_report(
     page = templates.get_template("report.html").render(
         title=title,
         reference=reference,
-        has_truth=has_truth,
+        percent=percent,
         explanations=MEASURES,
         max_error=MAX_SHOWN_ERROR,
         curves=_data_url(curves(runs)),
@@ -55,7 +64,7 @@ def write_report(
 def _describe(run: RunRecord) -> dict[str, object]:
     examples = run.examples()
     with_points = (
-        (caption, _data_url(cloud_views(example.estimate)))
+        (caption, _data_url(cloud_views(example.estimate, run.settings)))
         for caption, example in examples.items()
         if example.estimate.mask.any()
     )
@@ -64,6 +73,9 @@ def _describe(run: RunRecord) -> dict[str, object]:
         "settings": asdict(run.settings),
         "frames": run.scorer.frames,
         "measures": run.measures(),
+        "verdicts": verdicts(run),
+        "map": _data_url(map_from_above(run.obstacles)) if run.obstacles.has_floor else None,
+        "no_floor": run.obstacles.no_floor,
         "examples": {
             caption: (example, _panels(example, run.settings.tolerance))
             for caption, example in examples.items()

@@ -12,7 +12,7 @@ from vmde_ros.frame import Frame
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.header import Message
-from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.messages.outputs import outputs_of
 from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import mount_message, robot_messages
@@ -84,7 +84,7 @@ class PathTimer:
 
     def _process(self, frame: Frame) -> None:
         estimate = self.pipeline.process_frame(frame)
-        for output in OUTPUTS.values():
+        for output in outputs_of(estimate).values():
             if not output.for_people:
                 output.build(BUILDER, estimate, self.pipeline.settings)
         self._ended("messages for machines")

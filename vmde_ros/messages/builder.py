@@ -64,6 +64,20 @@ class MessageBuilder:
             is_dense=True,
         )
 
+    def scan(
+        self, stamp: int, frame_id: str, bearings: np.ndarray, ranges: np.ndarray, max_range: float
+    ) -> Message:
+        """All rays are of one instant, at evenly spaced bearings."""
+        return self.make(
+            "sensor_msgs/msg/LaserScan",
+            header=self.header(stamp, frame_id),
+            angle_min=float(bearings[0]),
+            angle_max=float(bearings[-1]),
+            angle_increment=float(bearings[1] - bearings[0]),
+            range_max=max_range,
+            ranges=ranges.astype(np.float32),
+        )
+
     def camera_info(self, frame: Frame) -> Message:
         matrix = frame.camera.matrix
         return self.make(

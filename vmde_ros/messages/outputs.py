@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from vmde_ros.estimate import DepthEstimate
+from vmde_ros.frame import Frame
+from vmde_ros.mapping.obstacles import Obstacles
+from vmde_ros.messages import obstacles
 from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.cloud import cloud_message
 from vmde_ros.messages.ellipsoids import ellipsoids_message
@@ -20,6 +23,7 @@ class Output:
     description: str
     build: Callable[[MessageBuilder, DepthEstimate, Settings], Message]
     for_people: bool = False
+    needs_floor: bool = False
 
 
 def _image(description: str, pixels: Callable[[DepthEstimate], np.ndarray]) -> Output:
@@ -28,6 +32,16 @@ def _image(description: str, pixels: Callable[[DepthEstimate], np.ndarray]) -> O
         description,
         lambda builder, estimate, _: builder.image(estimate.frame, pixels(estimate)),
     )
+
+
+def _of_obstacles(
+    type_name: str, description: str, message: Callable[[MessageBuilder, Frame, Obstacles], Message]
+) -> Output:
+    def build(builder: MessageBuilder, estimate: DepthEstimate, _: Settings) -> Message:
+        assert estimate.obstacles is not None
+        return message(builder, estimate.frame, estimate.obstacles)
+
+    return Output(type_name, description, build, needs_floor=True)
 
 
 # By topic, relative to the node's name.
@@ -64,6 +78,28 @@ OUTPUTS = {
             builder, estimate, settings.points_stride
         ),
     ),
+    "obstacles/scan": _of_obstacles(
+        "sensor_msgs/msg/LaserScan",
+        "Range to the nearest obstacle on each bearing, all round, in the odometry's child frame. "
+        "+inf means that none is known, not that the way is free.",
+        obstacles.scan_message,
+    ),
+    "obstacles/free": _of_obstacles(
+        "sensor_msgs/msg/LaserScan",
+        "Range up to which each of those bearings is known to be free; 0 where nothing is known.",
+        obstacles.free_message,
+    ),
+    "obstacles/points": _of_obstacles(
+        "sensor_msgs/msg/PointCloud2",
+        "The local map's obstacle points, in view or not, in the odometry's child frame: "
+        "float32 `x y z stddev`.",
+        obstacles.points_message,
+    ),
+    "obstacles/grid": _of_obstacles(
+        "nav_msgs/msg/OccupancyGrid",
+        "The local map in the odometry's frame: 0 free, 100 blocked, -1 unknown.",
+        obstacles.grid_message,
+    ),
     "ellipsoids": Output(
         "visualization_msgs/msg/MarkerArray",
         "Up to about 100 of the points' covariances, drawn to two standard deviations.",
@@ -77,3 +113,11 @@ OUTPUTS = {
         for_people=True,
     ),
 }
+
+# Every estimate has these.
+DEPTH_OUTPUTS = {topic: output for topic, output in OUTPUTS.items() if not output.needs_floor}
+
+
+def outputs_of(estimate: DepthEstimate) -> dict[str, Output]:
+    """An output with nothing to say is left out, so that its consumers time out."""
+    return OUTPUTS if estimate.obstacles else DEPTH_OUTPUTS

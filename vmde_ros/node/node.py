@@ -16,7 +16,7 @@ from vmde_ros.errors import VmdeError
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.frame import Skipped
 from vmde_ros.messages.assembler import FrameAssembler, Input
-from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.messages.outputs import OUTPUTS, outputs_of
 from vmde_ros.messages.picture_maker import read_ignore_mask
 from vmde_ros.node.health import Health
 from vmde_ros.node.inputs import Inputs, input_topics
@@ -119,9 +119,9 @@ class VmdeNode(LifecycleNode):
 
     def _publish(self, result: DepthEstimate | Skipped) -> None:
         if isinstance(result, DepthEstimate):
-            for topic, publisher in self._outputs.items():
-                if publisher.get_subscription_count():
-                    publisher.publish(OUTPUTS[topic].build(BUILDER, result, self.settings))
+            for topic, output in outputs_of(result).items():
+                if (publisher := self._outputs[topic]).get_subscription_count():
+                    publisher.publish(output.build(BUILDER, result, self.settings))
         self._health.record(result, self.get_clock().now().nanoseconds)
 
     def _supervise(self) -> None:

@@ -23,7 +23,7 @@ def message_class(type_name: str) -> Any:
 def _make(type_name: str, /, **fields: Any) -> Message:
     message = message_class(type_name)()
     for name, value in fields.items():
-        if isinstance(value, np.ndarray) and value.dtype == np.uint8:
+        if isinstance(value, np.ndarray) and value.dtype in (np.uint8, np.int8):
             # Assignment would check every byte in Python.
             getattr(message, name).frombytes(value.data)
         else:

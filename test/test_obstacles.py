@@ -1,0 +1,163 @@
+"""The local map, on exact depth."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from exact_world import AHEAD, FAR_WALL, FLOOR, box, estimate_of, heights_of, mapped, mount
+
+from vmde_ros.mapping.obstacles import BLOCKED, FREE, UNKNOWN
+
+ROOM = [FLOOR, FAR_WALL]
+LANE = (-0.2, 0.2)
+CRATE = box((1.5, 1.8), LANE, (0, 0.5))
+LOW_BOX = box((1.0, 1.08), (-0.04, 0.04), (0, 0.08))
+
+
+def obstacles(*estimates, **settings):
+    return mapped(*estimates, **settings)[-1].obstacles
+
+
+def cell_at(grid, x, y):
+    column, row = np.floor(np.array([x, y]) / grid.resolution).astype(int) - grid.corner
+    return grid.cells[row, column]
+
+
+@pytest.mark.parametrize(
+    ("world", "distance"),
+    [
+        pytest.param([*ROOM, CRATE], 1.5, id="crate"),
+        pytest.param([*ROOM, LOW_BOX], 1.0, id="8 cm box"),
+        pytest.param([*ROOM, box((1.5, 1.53), (-0.015, 0.015), (0, 0.45))], 1.5, id="chair leg"),
+        pytest.param([*ROOM, box((1.2, 2), (-1, 1), (0.28, 0.32))], 1.2, id="top at camera height"),
+        pytest.param([*ROOM, box((1.2, 9), (-9, 9), (0, 0.08))], 1.2, id="kerb"),
+        pytest.param(
+            [box((-9, 1.2), (-9, 9), (-1, 0)), box((-9, 9), (-9, 9), (-1, -0.15)), FAR_WALL],
+            1.2,
+            id="step down",
+        ),
+    ],
+)
+def test_free_space_ends_just_before_what_blocks(world, distance):
+    result = obstacles(estimate_of(world))
+    assert result.scan[AHEAD] == pytest.approx(distance, abs=0.07)
+    assert 0.85 * distance < result.free[AHEAD] <= distance
+
+
+@pytest.mark.parametrize(
+    "thing", [box((1, 2), (-1, 1), (0, 0.02)), box((1, 4), (-1, 1), (1.15, 1.2))]
+)
+def test_a_rug_and_a_high_shelf_do_not_block(thing):
+    result = obstacles(estimate_of([*ROOM, thing]))
+    assert np.isinf(result.scan).all() and result.free[AHEAD] > 2.5
+
+
+@pytest.mark.parametrize("slope", [1 / 12, -1 / 12])
+def test_a_ramp_is_no_obstacle_but_a_box_on_it_is(slope):
+    world = [box((-9, 0.6), (-9, 9), (-1, 0)), box((0.6, 9), (-9, 9), (-1, 0), slope), FAR_WALL]
+    result = obstacles(estimate_of(world))
+    assert np.isinf(result.scan).all() and result.free[AHEAD] > 1.0
+    on_it = box((1.6, 1.8), LANE, (-1, slope + 0.12))
+    assert obstacles(estimate_of([*world, on_it])).scan[AHEAD] == pytest.approx(1.6, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    "camera", [mount(roll=np.pi / 2), mount(0.8, pitch=0.6), mount(yaw=np.pi), mount(yaw=-1.0)]
+)
+def test_the_camera_may_be_mounted_any_way(camera):
+    turn = np.arctan2(camera[1, 2], camera[0, 2])
+    result = obstacles(estimate_of([*ROOM, CRATE], yaw=-turn, body_from_camera=camera))
+    ray = (AHEAD + round(np.degrees(turn))) % 360
+    assert result.scan[ray] == pytest.approx(1.5, abs=0.05) and 1.3 < result.free[ray] < 1.5
+
+
+def test_nothing_is_free_that_was_not_seen():
+    result = obstacles(estimate_of([*ROOM, box((1.51, 1.8), LANE, (0, 0.5))]))
+    assert not result.free[:130].any() and not result.free[230:].any()
+    states = [cell_at(result.grid, x, 0) for x in (-1, 0.3, 1.0, 1.515, 2.5)]
+    assert states == [UNKNOWN, UNKNOWN, FREE, BLOCKED, UNKNOWN]
+
+
+def test_a_vague_obstacle_is_seen_and_a_vague_floor_is_not_free():
+    sure = estimate_of([*ROOM, CRATE])
+    on_crate = (heights_of(sure) > 0.01) & (sure.depth < 2)
+    vague = obstacles(replace(sure, stddev=np.where(on_crate, 0.25 * sure.depth, sure.stddev)))
+    assert vague.scan[AHEAD] == pytest.approx(1.5, abs=0.05) and 0.6 < vague.free[AHEAD] < 1.2
+    for stddev in (0.2, np.nan):
+        assert not obstacles(estimate_of(ROOM, stddev=stddev)).free.any()
+
+
+def test_the_same_evidence_repeated_adds_nothing():
+    results = mapped(*[estimate_of([*ROOM, CRATE], stddev=0.08)] * 12)
+    first, last = results[0].obstacles, results[-1].obstacles
+    assert first.free[AHEAD] > 0
+    np.testing.assert_array_equal(first.free, last.free)
+    np.testing.assert_allclose(np.sort(first.points[:, 3]), np.sort(last.points[:, 3]))
+
+
+def test_what_slips_below_the_view_or_behind_the_robot_is_remembered():
+    world = [*ROOM, LOW_BOX]
+    approach = [estimate_of(world, x) for x in np.linspace(0, 0.75, 6)]
+    assert (heights_of(approach[-1])[approach[-1].depth < 5] < 0.001).all()
+    turn = [estimate_of(world, 0.75, yaw) for yaw in np.linspace(0, np.pi, 12)]
+    results = mapped(*approach, *turn)
+    for result, ray in ((results[5].obstacles, AHEAD), (results[-1].obstacles, 0)):
+        assert result.scan[ray] == pytest.approx(0.25, abs=0.04) and result.free[ray] < 0.25
+
+
+def test_a_table_top_that_has_left_the_top_of_the_view_stays():
+    world = [*ROOM, box((1.6, 2.6), (-1, 1), (0.72, 0.75))]
+    result = obstacles(*(estimate_of(world, x) for x in np.linspace(0, 1.3, 10)))
+    assert result.scan[AHEAD] == pytest.approx(0.3, abs=0.06) and result.free[AHEAD] < 0.33
+
+
+def test_what_has_gone_is_forgotten():
+    result = obstacles(estimate_of([*ROOM, CRATE]), *[estimate_of(ROOM)] * 4)
+    assert np.isinf(result.scan).all() and result.free[AHEAD] > 2.5
+
+
+@pytest.mark.parametrize("distance", [0.3, 0.65, 1.5])
+def test_someone_who_steps_in_is_blocked_before_there_is_depth(distance):
+    before = estimate_of(ROOM)
+    changed = estimate_of([*ROOM, box((distance, 2), LANE, (0, 1.7))]).depth < before.depth
+    now = replace(before, depth=np.where(changed, np.nan, before.depth), changed=changed)
+    result = obstacles(before, now)
+    assert result.scan[AHEAD] < max(1.1 * distance, 0.6) and result.free[AHEAD] < distance
+
+
+def test_a_change_on_the_floor_is_not_free():
+    before = estimate_of(ROOM)
+    changed = estimate_of([*ROOM, box((1, 1.4), LANE, (0, 0.01))]).depth < before.depth
+    assert obstacles(before, replace(before, changed=changed)).free[AHEAD] < 1.05
+
+
+def test_free_space_ends_where_the_picture_does_not_look_like_floor():
+    estimate = estimate_of(ROOM)
+    looks = ((estimate.depth < 1.4) & (heights_of(estimate) < 0.01)).astype(np.float32)
+    assert 1.2 < obstacles(replace(estimate, floor_probability=looks)).free[AHEAD] < 1.55
+
+
+def test_a_jump_in_pose_starts_the_map_afresh():
+    steady = [estimate_of([*ROOM, CRATE], x) for x in (0, 0.05, 0.1)]
+    *_, before, after = mapped(*steady, estimate_of(ROOM, 0.9, yaw=2))
+    assert len(before.obstacles.points) and not before.obstacles.after_jump
+    assert after.obstacles.after_jump and not len(after.obstacles.points)
+
+
+def test_a_dispute_about_scale_takes_the_nearer():
+    result = obstacles(replace(estimate_of([*ROOM, CRATE]), scale_dispute=np.log(0.8)))
+    assert result.scan[AHEAD] == pytest.approx(0.1 + 0.8 * 1.4, abs=0.04)
+
+
+def test_a_bonnet_in_view_is_no_obstacle():
+    estimate = estimate_of([*ROOM, CRATE])
+    ignored = np.indices(estimate.depth.shape)[0] > 160
+    depth, frame = (
+        np.where(ignored, np.nan, estimate.depth),
+        replace(estimate.frame, ignored=ignored),
+    )
+    assert 1.3 < obstacles(replace(estimate, frame=frame, depth=depth)).free[AHEAD] < 1.5
+
+
+def test_without_a_floor_there_are_no_obstacles():
+    assert obstacles(replace(estimate_of(ROOM), floor=None)) is None

@@ -1,0 +1,1 @@
+"""What is blocked, free or unknown: in one picture, around the robot, and over a whole site."""

@@ -1,0 +1,31 @@
+"""The ground along each bearing, where it leaves the plane under the robot."""
+
+import numpy as np
+
+from vmde_ros.mapping.level_view import LevelView
+
+MAX_SLOPE = 0.1  # a wheelchair ramp has 1 in 12
+_MAX_STDDEV = 0.1  # of log range; a vaguer pixel does not move the ground
+
+
+def ground_heights(view: LevelView, camera_height: float, max_step: float) -> np.ndarray:
+    """(elevations, bearings): the ground above that plane, as far out as each ray has got.
+
+    It follows the pixels outward, but no faster than MAX_SLOPE. So it climbs a ramp or a camber,
+    and not the face of a kerb, where the range stands still, nor down a stair, where it leaps.
+    """
+    rows = max(int(np.searchsorted(view.slopes[:, 0], MAX_SLOPE)), 1)
+    ranges = view.range[:rows]
+    heights = camera_height + view.slopes[:rows] * ranges
+    reached = np.maximum.accumulate(ranges * (view.stddev[:rows] < _MAX_STDDEV), axis=0)
+    before = np.vstack([np.zeros_like(reached[:1]), reached[:-1]])
+    level_advance = view.step * (before * before / camera_height + camera_height)
+    most = MAX_SLOPE * np.minimum(reached - before, 2 * level_advance)
+    ground = np.empty_like(view.range)
+    current = np.zeros_like(ground[0])
+    for row, (height, up, down) in enumerate(zip(heights, most, -most, strict=True)):
+        step = height - current
+        current += np.minimum(np.maximum(step, down), up) * (np.abs(step) < max_step)
+        ground[row] = current
+    ground[rows:] = current
+    return ground

@@ -1,0 +1,175 @@
+"""A square of cells that rolls with the robot, and remembers what has left the view."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from vmde_ros.estimate import DepthEstimate
+from vmde_ros.geometry.pose import transform
+from vmde_ros.mapping.level_view import LevelView
+from vmde_ros.mapping.obstacle_points import ObstaclePoints
+from vmde_ros.mapping.obstacles import BEARINGS, BLOCKED, FREE, UNKNOWN, Grid, Obstacles
+from vmde_ros.mapping.pose_jumps import PoseJumps
+from vmde_ros.mapping.sweep import Sweep, sweep
+from vmde_ros.settings import Settings
+
+_RADIUS = 100  # cells from the robot to the edge
+_SIDE = 2 * _RADIUS + 1
+_RAY_STEPS = np.arange(0, _RADIUS, 0.5, dtype=np.float32)  # in cells
+_START_RADIUS = 2.0  # times the nearest floor's range: what driving off never brings into view
+
+# The states of a cell.
+_UNKNOWN = 0
+_AROUND_START = 1  # unknown, and never in view
+_PASSED_OVER = 2  # unknown, but `free` may count from beyond it
+_FREE = 3
+_BLOCKED = 4
+_OCCUPANCY = np.array([UNKNOWN, UNKNOWN, UNKNOWN, FREE, BLOCKED], np.int8)
+
+
+class LocalMap:
+    def __init__(self, settings: Settings) -> None:
+        self._low, self._high = settings.min_obstacle_height, settings.max_obstacle_height
+        self._range, self._resolution = settings.obstacle_range, settings.obstacle_range / _RADIUS
+        self._jumps = PoseJumps(max_jitter=5 * self._resolution)
+        self._corner = np.zeros(2, int)
+        self._after_jump = False
+        self._clear()
+
+    def update(self, estimate: DepthEstimate) -> Obstacles | None:
+        """None while there is no floor."""
+        odom_from_body = estimate.odom_from_camera @ np.linalg.inv(estimate.body_from_camera)
+        body = odom_from_body[:2, 3]
+        yaw = float(np.arctan2(odom_from_body[1, 0], odom_from_body[0, 0]))
+        if self._jumps.jumped(estimate.frame.stamp, body[0], body[1], yaw):
+            self._clear()
+            self._after_jump = True
+        if estimate.floor is None:
+            return None
+        after_jump, self._after_jump = self._after_jump, False
+        self._roll_to(body)
+
+        # Where the witnesses of scale disagree, the world is taken at the smaller size.
+        scale = float(np.exp(estimate.scale_dispute))
+        floor = replace(estimate.floor, height=float(estimate.floor.height * scale))
+        view = LevelView.of(estimate, floor.up, scale)
+        seen = sweep(view, floor, float(estimate.scale_stddev), self._low * scale, self._high)
+        camera = np.append(estimate.odom_from_camera[:2, 3], floor.height)
+
+        points = self._update_points(view, seen, camera, yaw, float(estimate.scale_stddev))
+        cells = self._update_cells(view, seen, camera, yaw, body, points)
+        scan, free = self._scans(cells, points, body, yaw)
+
+        floor_z = float(estimate.odom_from_camera[2, 3] - estimate.floor.height)
+        # A costmap discards points on the floor, so a drop's edge is raised into the band.
+        z = floor_z + np.where(points.height == 0, 2 * self._low, points.height)
+        in_body = transform(np.linalg.inv(odom_from_body), np.column_stack([points.xy, z]))
+        corner = int(self._corner[0]), int(self._corner[1])
+        return Obstacles(
+            scan,
+            free,
+            np.column_stack([in_body, points.stddev]).astype(np.float32),
+            Grid(_OCCUPANCY[cells], corner, self._resolution, floor_z),
+            self._range,
+            after_jump,
+        )
+
+    def _clear(self) -> None:
+        self._cells: np.ndarray = np.zeros((_SIDE, _SIDE), np.uint8)
+        self._points = ObstaclePoints.none()
+        self._started = False
+
+    def _roll_to(self, body: np.ndarray) -> None:
+        corner = np.floor(body / self._resolution).astype(int) - _RADIUS
+        shift = np.column_stack([np.eye(2), np.clip(self._corner - corner, -_SIDE, _SIDE)])
+        self._cells = cv2.warpAffine(self._cells, shift, (_SIDE, _SIDE), flags=cv2.INTER_NEAREST)
+        self._corner = corner
+
+    def _cells_of(self, points: ObstaclePoints) -> np.ndarray:
+        return np.floor(points.xy / self._resolution).astype(int) - self._corner
+
+    def _inside(self, points: ObstaclePoints) -> ObstaclePoints:
+        cells = self._cells_of(points)
+        return points[(cells.min(axis=1) >= 0) & (cells.max(axis=1) < _SIDE)]
+
+    def _update_points(
+        self, view: LevelView, seen: Sweep, camera: np.ndarray, yaw: float, scale_stddev: float
+    ) -> ObstaclePoints:
+        """Returns the remembered points and the intruders, which have no depth to remember."""
+        origin, bearings = camera[:2], view.bearings + yaw
+        kept = self._points.still_there(view, seen, camera, yaw, scale_stddev)
+        new = ObstaclePoints.at(origin, bearings, seen.obstacle, seen.height, seen.stddev)
+        points = self._inside(new + kept)
+        self._points = points.surest_in_each(self._cells_of(points) @ (1, _SIDE))
+        ones = np.ones_like(bearings)
+        intruders = ObstaclePoints.at(origin, bearings, seen.intruder, 0 * ones, 0.2 * ones)
+        return self._points + self._inside(intruders)
+
+    def _update_cells(
+        self,
+        view: LevelView,
+        seen: Sweep,
+        camera: np.ndarray,
+        yaw: float,
+        body: np.ndarray,
+        points: ObstaclePoints,
+    ) -> np.ndarray:
+        """Returns the cells with what holds for this frame only."""
+        centres = (np.arange(_SIDE) + 0.5 + self._corner[:, None]) * self._resolution
+        x, y = (centres - camera[:2, None]).astype(np.float32)
+        ranges = np.sqrt(x * x + (y * y)[:, None])
+        columns = view.column_of(np.arctan2(y[:, None], x) - np.float32(yaw))
+        in_view = np.flatnonzero(columns >= 0)
+        column, distance = columns.ravel()[in_view], ranges.ravel()[in_view]
+        below_view = distance < seen.nearest_floor[column]
+        is_free = ~below_view & (distance < seen.free[column])
+
+        if not self._started and is_free.any():
+            self._started = True
+            self._cells[ranges < _START_RADIUS * np.median(seen.nearest_floor)] = _AROUND_START
+        states = self._cells.ravel()[in_view]
+        changed = distance > seen.unchanged[column]
+        suspect = np.minimum(seen.suspect, seen.obstacle * np.exp(-seen.stddev))[column]
+        # What lies well behind an obstacle is hidden, and stays as it was last seen.
+        contradicted = changed | (distance > suspect) & (distance < 2 * suspect)
+        states[~below_view & (contradicted | (states == _AROUND_START))] = _UNKNOWN
+        states[is_free] = _FREE
+        self._cells.ravel()[in_view] = states
+        blocked = tuple(self._cells_of(points).T[::-1])
+        self._cells[blocked] = _UNKNOWN
+
+        cells = self._cells.copy()
+        states[states == _AROUND_START] = _PASSED_OVER
+        states[changed] = _UNKNOWN
+        cells.ravel()[in_view] = states
+        # The robot itself stands between the body frame's origin and the camera.
+        underneath = ranges < np.hypot(*(camera[:2] - body)) + 2 * self._resolution
+        if self._started:
+            beside = ranges < np.median(seen.nearest_floor)
+            underneath |= beside & (cells == _AROUND_START)
+        cells[underneath & (cells != _FREE)] = _PASSED_OVER
+        cells[blocked] = _BLOCKED
+        return cells
+
+    def _scans(
+        self, cells: np.ndarray, points: ObstaclePoints, body: np.ndarray, yaw: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        bearings = (BEARINGS + yaw).astype(np.float32)[:, None]
+        x, y = (body / self._resolution - self._corner - 0.5).tolist()
+        across, down = x + np.cos(bearings) * _RAY_STEPS, y + np.sin(bearings) * _RAY_STEPS
+        rays = cv2.remap(cells, across, down, cv2.INTER_NEAREST)
+        metres = _RAY_STEPS * np.float32(self._resolution)
+
+        hit, is_free = rays == _BLOCKED, rays == _FREE
+        scan = np.where(hit.any(axis=1), metres[hit.argmax(axis=1)], np.float32(np.inf))
+        # Far out, a point can lie between two rays.
+        ahead, left = (points.xy - body).T
+        ranges = np.hypot(ahead, left)
+        ray = np.rint((np.arctan2(left, ahead) - yaw - BEARINGS[0]) / (BEARINGS[1] - BEARINGS[0]))
+        near = ranges < self._range
+        np.minimum.at(scan, ray[near].astype(int) % len(BEARINGS), ranges[near].astype(np.float32))
+
+        is_free &= np.logical_and.accumulate(is_free | (rays == _PASSED_OVER), axis=1)
+        last_free = metres[::-1][is_free[:, ::-1].argmax(axis=1)] * is_free.any(axis=1)
+        return scan, np.minimum(last_free, scan)

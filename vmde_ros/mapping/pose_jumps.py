@@ -1,0 +1,34 @@
+"""Tells a jump of the odometry from motion."""
+
+import numpy as np
+
+from vmde_ros.frame import NANOSECONDS
+
+_MAX_ACCELERATION = 10.0  # m/s², and rad/s²
+_MAX_TURN_JITTER = 0.2  # radians
+
+
+class PoseJumps:
+    def __init__(self, max_jitter: float) -> None:
+        """`max_jitter` is in metres."""
+        self._max_jitter = max_jitter
+        self._last: tuple[int, np.ndarray] | None = None
+        self._velocity: np.ndarray | None = None
+
+    def jumped(self, stamp: int, x: float, y: float, yaw: float) -> bool:
+        """Whether time went back, or no robot could have got here from its last two poses."""
+        pose, last, velocity = np.array([x, y, yaw]), self._last, self._velocity
+        self._last, self._velocity = (stamp, pose), None
+        if last is None or stamp <= last[0]:
+            return last is not None and stamp < last[0]
+        seconds, step = (stamp - last[0]) / NANOSECONDS, pose - last[1]
+        step[2] = (step[2] + np.pi) % (2 * np.pi) - np.pi
+        if velocity is not None:
+            surprise, reachable = step - velocity * seconds, _MAX_ACCELERATION * seconds**2
+            if (
+                np.hypot(*surprise[:2]) > self._max_jitter + reachable
+                or abs(surprise[2]) > _MAX_TURN_JITTER + reachable
+            ):
+                return True
+        self._velocity = step / seconds
+        return False
