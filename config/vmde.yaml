@@ -44,6 +44,10 @@
     # How far the `obstacles` topics reach, in metres. (0.5 to 100)
     obstacle_range: 3.0
 
+    # The lens above the floor, in metres, as you measured it; it is trusted over the wheels. At 0
+    # it comes from `base_footprint` if TF has that frame, or is measured while driving. (0 to 20)
+    camera_height: 0.0
+
     # The cloud takes every n-th row and column. (1 to 64)
     points_stride: 1
 
@@ -89,8 +93,8 @@
     # Poses are not interpolated across a longer gap, in seconds. (0.001 to 10)
     max_odometry_gap: 0.6
 
-    # Standard deviation of the odometry's steady scale error, which no camera can see. It is a
-    # floor on sigma / depth. (0 to 1)
+    # Standard deviation of the odometry's steady scale error. Unless a known camera height or a
+    # LiDAR bears witness to the scale, it is a floor on sigma / depth. (0 to 1)
     odometry_scale_error: 0.01
 
     # The node configures and activates itself.

@@ -21,7 +21,7 @@ TINY_NETWORK = ["--encoder", "random", "--width", "8", "--pixels", "4096", *SMAL
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
-    limit_threads(2)
+    limit_threads(1)
 
 
 def vmde(*arguments):

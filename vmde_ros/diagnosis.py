@@ -63,6 +63,8 @@ class Diagnosis:
                 return UNSEEN_TRAVEL if travel > _VISIBLE_TRAVEL else NO_PARALLAX
             if estimate.scale_stddev > POOR_SCALE and settings.odometry_scale_error < POOR_SCALE:
                 return CONTRADICTION
+        if estimate.warning:
+            return estimate.warning
         full = np.count_nonzero(estimate.mask) >= EMPTY_MASK * estimate.mask.size
         return "" if full else self._why_empty(estimate, settings)
 

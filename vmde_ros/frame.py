@@ -39,6 +39,7 @@ class Frame:
     body_frame: str = "base_link"
     footprint_height: float = 0.0  # of the camera above `base_footprint`; 0 if TF has no such frame
     pose_source: PoseSource | None = None  # given if the time offset is to be estimated
+    scan: np.ndarray | None = None  # (N, 3): a 2-D LiDAR's returns, in the optical frame
 
 
 @dataclass(frozen=True)

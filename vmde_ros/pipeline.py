@@ -11,7 +11,7 @@ from vmde_ros.backends.device import choose_device
 from vmde_ros.backends.loading import Networks
 from vmde_ros.backends.threads import limit_threads
 from vmde_ros.calibration.calibrator import Calibrator
-from vmde_ros.calibration.scale import Scale
+from vmde_ros.calibration.ground import GroundEstimator
 from vmde_ros.depth.estimator import DepthEstimator
 from vmde_ros.diagnosis import Diagnosis
 from vmde_ros.errors import VmdeError
@@ -74,9 +74,10 @@ class Pipeline:
         measurement = self._depth.measure(window)
         self._ended("parallax")
 
-        stddev = measurement.scale_stddev if measurement else 0.0
-        scale = Scale(stddev=stddev, gain_stddev=self.settings.odometry_scale_error)
-        estimate = self._depth.fuse(window, measurement, scale, self.settings)
+        ground = self._ground.update(window, measurement)
+        self._ended("floor and scale")
+
+        estimate = self._depth.fuse(window, measurement, ground, self.settings)
         self._ended("fusion and mask")
 
         estimate = replace(estimate, obstacles=self._map.update(estimate))
@@ -88,4 +89,4 @@ class Pipeline:
         self._depth = DepthEstimator(self._networks, camera, self.device, self.settings)
         self._tracker, self._calibrator, self._diagnosis = Tracker(), Calibrator(), Diagnosis()
         self._map = LocalMap(self.settings)
-        self._camera = camera
+        self._camera, self._ground = camera, GroundEstimator(self.settings)

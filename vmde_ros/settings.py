@@ -75,6 +75,12 @@ class Settings:
     obstacle_range: float = _setting(
         3.0, "How far the `obstacles` topics reach, in metres.", limits=(0.5, 100.0)
     )
+    camera_height: float = _setting(
+        0.0,
+        "The lens above the floor, in metres, as you measured it; it is trusted over the wheels. "
+        "At 0 it comes from `base_footprint` if TF has that frame, or is measured while driving.",
+        limits=(0.0, 20.0),
+    )
     points_stride: int = _setting(
         1, "The cloud takes every n-th row and column.", limits=(1, 64), live=True
     )
@@ -133,8 +139,8 @@ class Settings:
     )
     odometry_scale_error: float = _setting(
         0.01,
-        "Standard deviation of the odometry's steady scale error, which no camera can see. "
-        "It is a floor on sigma / depth.",
+        "Standard deviation of the odometry's steady scale error. Unless a known camera "
+        "height or a LiDAR bears witness to the scale, it is a floor on sigma / depth.",
         limits=(0.0, 1.0),
     )
     autostart: bool = _setting(True, "The node configures and activates itself.")

@@ -10,6 +10,7 @@ import torch
 from vmde_ros.arrays import floats
 from vmde_ros.backends.gpu_runner import GpuRunner
 from vmde_ros.backends.loading import Networks
+from vmde_ros.calibration.ground import Ground
 from vmde_ros.calibration.scale import Scale
 from vmde_ros.depth.evidence import PatternCache, halved
 from vmde_ros.depth.measurement import Measurement, measure, measurement_inputs
@@ -65,8 +66,9 @@ class DepthEstimator:
         return Measurement(belief, window.scale_stddev(sweep.views[-1], -1), sweep)
 
     def fuse(
-        self, window: Window, measurement: Measurement | None, scale: Scale, settings: Settings
+        self, window: Window, measurement: Measurement | None, ground: Ground, settings: Settings
     ) -> DepthEstimate:
+        scale = ground.scale
         inputs = self._step_inputs(window, measurement, scale)
         if measurement and inputs.update in (Update.START, Update.RENEW):
             self.anchor = Anchor(window.frames[-1].stamp, measurement.sweep.unit)
@@ -94,10 +96,13 @@ class DepthEstimator:
             reliability,
             mask,
             sources,
+            ground.warning,
             points=points,
             scale_stddev=float(result.scale_stddev),
             scale_dispute=scale.dispute,
             changed=result.changed.numpy().repeat(2, axis=0).repeat(2, axis=1),
+            floor=ground.floor,
+            no_floor=ground.no_floor,
             window=window,
         )
 

@@ -1,0 +1,100 @@
+"""The floor under the robot, and the scale that it and a LiDAR bear witness to."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vmde_ros.calibration.chassis import ENOUGH_STRIDES, Chassis
+from vmde_ros.calibration.floor_fit import fit_floor
+from vmde_ros.calibration.scale import Scale, Trust, Witness
+from vmde_ros.calibration.scan_fit import compare_with_scan
+from vmde_ros.calibration.tilt import TiltFilter
+from vmde_ros.depth.measurement import Measurement
+from vmde_ros.geometry.floor import Floor
+from vmde_ros.settings import Settings
+from vmde_ros.tracking.window import Window
+
+_LOWEST_CAMERA = 0.02  # metres; TF that says less has left the height out
+_USABLE_HEIGHT = 0.1  # σ of its logarithm
+_HEIGHT_STDDEV = 0.015  # relative, against the depth
+NOT_WHEELED = (
+    "There is no floor: the camera is hand-held or flying, or the z axis of the odometry's child "
+    "frame does not point up."
+)
+NOT_MEASURED = (
+    "The floor has not been measured yet. Drive with it in view, set camera_height, or publish "
+    "base_footprint."
+)
+
+
+@dataclass(frozen=True)
+class Ground:
+    scale: Scale
+    floor: Floor | None
+    no_floor: str = ""  # why there is none
+    warning: str = ""  # the witnesses of scale disagree
+
+
+class GroundEstimator:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._chassis, self.tilt = Chassis(), TiltFilter()
+        self.height, self.lidar = Witness(), Witness()
+        self.lidar.state(0.0, Trust.TRUSTED)
+        self._restarted = False  # since the last measurement
+        self._window_stddev = 0.0
+
+    def update(self, window: Window, measurement: Measurement | None) -> Ground:
+        frame = window.frames[-1]
+        if self._settings.camera_height:
+            self.height.state(math.log(self._settings.camera_height), Trust.TRUSTED)
+        elif frame.footprint_height > _LOWEST_CAMERA:
+            self.height.state(math.log(frame.footprint_height), Trust.STATED)
+        self._chassis.follow(frame)
+        self.tilt.follow(window)
+        self._restarted |= window.restarted
+        if measurement:
+            self._observe(window, measurement)
+
+        wheeled = self._chassis.is_wheeled
+        witness = self.lidar if self.lidar.has_seen or not wheeled else self.height
+        scale = witness.scale(self._window_stddev, self._settings.odometry_scale_error)
+        floor = self._floor(scale) if wheeled else None
+        no_floor = "" if floor else NOT_MEASURED if wheeled else NOT_WHEELED
+        return Ground(scale, floor, no_floor, self._warning(witness))
+
+    def _observe(self, window: Window, measurement: Measurement) -> None:
+        self._window_stddev = stddev = measurement.scale_stddev
+        for witness in (self.height, self.lidar):
+            witness.follow(self._restarted, stddev)
+        self._restarted, scan = False, window.frames[-1].scan
+        if self._chassis.is_wheeled and (
+            fit := fit_floor(measurement, window.camera, self.tilt.up, self.tilt.stddev)
+        ):
+            self.tilt.observe(fit, window.is_keyframe)
+            self.height.observe(fit.log_height, fit.height_stddev, stddev, window.is_keyframe)
+        if scan is not None and (ratio := compare_with_scan(measurement, window.camera, scan)):
+            self.lidar.observe(*ratio, stddev, window.is_keyframe)
+
+    def _floor(self, scale: Scale) -> Floor | None:
+        """At the height at which the published depth has it."""
+        height = self.height
+        if height.trust is Trust.MEASURED and (
+            height.usual.stddev > _USABLE_HEIGHT or self._chassis.strides < ENOUGH_STRIDES
+        ):
+            return None
+        metres = math.exp(height.usual.value + scale.gain if height.has_seen else height.reference)
+        unknown = height.usual.stddev / 2 if height.trust is Trust.MEASURED else 0.0
+        stddev = metres * math.hypot(_HEIGHT_STDDEV, unknown)
+        return Floor(self.tilt.up, metres, self.tilt.stddev, stddev)
+
+    def _warning(self, witness: Witness) -> str:
+        if witness.trust is Trust.TRUSTED or not witness.is_disputed:
+            return ""
+        now, reference = np.exp([witness.usual.value, witness.reference])
+        other = "in TF" if witness.trust is Trust.STATED else "as they measured it earlier"
+        return (
+            f"By the wheels the camera is {now:.3f} m above the floor, but {reference:.3f} m "
+            f"{other}, so the scale is in dispute. Measure the lens's height and set camera_height."
+        )

@@ -1,0 +1,71 @@
+"""Which way the floor faces: on average, and now that the chassis pitches and rolls."""
+
+import math
+
+import numpy as np
+
+from vmde_ros.calibration.floor_fit import FloorFit
+from vmde_ros.calibration.slow_mean import SlowMean
+from vmde_ros.tracking.window import Window
+
+# All in radians.
+_MOUNT_STDDEV = 0.025  # of a mount that was measured with a ruler
+_MOUNT_CREEP = 0.0003  # a keyframe
+_TRACKING_STDDEV = 0.002  # of the turn from one frame to the next
+_FIT_STDDEV = 0.008  # that no number of pixels averages away
+_LEAST_STDDEV = 0.004
+_FIRST_WOBBLE = 0.01
+_WOBBLE_MEMORY = 0.08  # weight of the newest keyframe
+SHARE_PER_KEYFRAME = 1 / 3  # a window's keyframes share their errors
+
+
+class TiltFilter:
+    """`up` is kept in the body's frame, so that a camera on a pan-tilt unit needs no more."""
+
+    def __init__(self) -> None:
+        self.usual = SlowMean(np.array([0, 0, 1.0]), _MOUNT_STDDEV, _MOUNT_CREEP)
+        self._up, self.stddev = self.usual.value, _MOUNT_STDDEV
+        self._rocking = self._unevenness = _FIRST_WOBBLE**2  # variances about the usual
+        self._away = np.zeros(3)  # of the last few fits from the usual
+        self._body_from_camera = np.eye(3)
+
+    @property
+    def up(self) -> np.ndarray:
+        """In the optical frame."""
+        return _unit(self._up @ self._body_from_camera)
+
+    def follow(self, window: Window) -> None:
+        """Turn with the camera, and lean back toward the usual as far as the chassis is stiff."""
+        before = self.up
+        self._body_from_camera = window.mount[:3, :3]
+        prior = max(self._rocking, self._unevenness) + self.usual.stddev**2
+        if window.restarted:
+            self._up, self.stddev = self.usual.value, math.sqrt(prior)
+            return
+        self._up = self._body_from_camera @ _unit(window.newest_step[:3, :3] @ before)
+        variance = self.stddev**2 + _TRACKING_STDDEV**2
+        variance += _WOBBLE_MEMORY * self._unevenness * window.is_keyframe
+        self._up = self._up + min(_TRACKING_STDDEV**2 / prior, 1) * (self.usual.value - self._up)
+        self.stddev = max(math.sqrt(min(variance, prior)), _LEAST_STDDEV)
+        if window.is_keyframe:
+            turns = window.world_from_views[:, :3, :3]
+            spread = float((turns[-1] @ self.up @ turns).var(axis=0).sum())
+            self._rocking += _WOBBLE_MEMORY * (spread - self._rocking)
+
+    def observe(self, fit: FloorFit, is_keyframe: bool) -> None:
+        seen, stddev = self._body_from_camera @ fit.up, math.hypot(fit.tilt_stddev, _FIT_STDDEV)
+        variance, difference = self.stddev**2, seen - self._up
+        noise = max(stddev**2, float(difference @ difference) / 6) / SHARE_PER_KEYFRAME
+        gain = variance / (variance + noise)
+        self._up = self._up + gain * difference
+        self.stddev = max(math.sqrt((1 - gain) * variance), _LEAST_STDDEV)
+        if is_keyframe:
+            wobble = math.sqrt(max(self._rocking, self._unevenness))
+            self.usual.observe(seen, math.hypot(stddev, wobble), SHARE_PER_KEYFRAME)
+            weight = SHARE_PER_KEYFRAME * _FIT_STDDEV / stddev
+            self._away = self._away + weight * (seen - self.usual.value - self._away)
+            self._unevenness += _WOBBLE_MEMORY * (float(self._away @ self._away) - self._unevenness)
+
+
+def _unit(vector: np.ndarray) -> np.ndarray:
+    return vector / np.linalg.norm(vector)
