@@ -11,8 +11,7 @@ if TYPE_CHECKING:
 
 # OpenMP reads this as PyTorch loads. By default an idle thread spins for milliseconds, on a core
 # that its team-mate or another node is waiting for.
-if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 __all__ = ["Camera", "Pipeline", "VmdeError"]
 _HOMES = {"Camera": "feed", "Pipeline": "pipeline", "VmdeError": "errors"}

@@ -59,6 +59,7 @@ def _explained(complaint: str) -> str:
     """ROS reads parameters more strictly than YAML does."""
     for words, advice in (
         ("same type", "Give every number in a list a decimal point, or put the list in quotes."),
+        ("Error parsing", "That is not valid YAML. Look for tabs and stray characters."),
         ("No value at", 'Write "" or [] for a parameter that is not set, or leave it out.'),
     ):
         if words in complaint:

@@ -82,7 +82,7 @@ class VmdeNode(LifecycleNode):
         super().destroy_node()
 
     def _configure(self) -> None:
-        # A second team of threads here would make OpenMP put the worker's to sleep between steps.
+        # Loading needs no team of threads, and the worker makes its own.
         limit_threads(1)
         input_topics(self, self.settings)
         self._ignore_mask = read_ignore_mask(self.settings)
