@@ -26,9 +26,11 @@ setup(
         ("share/vmde_ros/config", [str(path) for path in Path("config").iterdir()]),
     ],
     install_requires=[
+        "filelock>=3.4",
         "huggingface_hub>=0.20",
         "jinja2>=3.0",
         "matplotlib>=3.5",
+        "mcap>=1.1",
         "numpy>=1.21",
         "opencv-python-headless>=4.5",
         "pillow>=9.0",
@@ -36,9 +38,11 @@ setup(
         "rosbags>=0.11",
         "safetensors>=0.4",
         "scipy>=1.8",
+        "simplejpeg>=1.7",
         "threadpoolctl>=3.0",
         "torch>=2.4.0a0",  # as JetPack 6.0 numbers its build
         "tqdm>=4.57",
+        "zstandard>=0.17",
     ],
     extras_require={
         "ros": ROS_WHEELS,

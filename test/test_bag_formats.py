@@ -4,23 +4,29 @@ import json
 import shutil
 import sqlite3
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 import yaml
 from conftest import SMALL, vmde
+from mcap.writer import CompressionType
+from mcap.writer import Writer as McapWriter
 from rosbags.convert import convert
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from vmde_ros.bags.playback import Playback
-from vmde_ros.bags.reader import Bag
-from vmde_ros.bags.topics import TopicChoice
+from vmde_ros.bags.reader import Bag, Record
+from vmde_ros.bags.topics import TopicChoice, find_inputs, find_truth
 from vmde_ros.bags.writer import BUILDER, new_bag, serialize
+from vmde_ros.errors import VmdeError
+from vmde_ros.evaluation.scoring import against_truth
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.lens import Lens
 from vmde_ros.geometry.pose import from_vector
+from vmde_ros.messages.assembler import Input
 from vmde_ros.messages.header import pose_vector, stamp_of
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import mount_message, record, robot_messages
@@ -218,3 +224,127 @@ def test_the_same_scene_gives_the_same_depth_through_a_fisheye(episode, shots, t
     )
     measures = json.loads((tmp_path / "result.json").read_text())
     assert measures["precision"] > 0.9 and measures["kept"] > 0.15 and measures["delta1"] > 0.75
+
+
+def save_mcap(records, path, unused=(), **options):
+    """`unused` are further topics, as name, type, the definition's language and the encoding."""
+    types = {each.topic: each.message.__msgtype__ for each in records}
+    with path.open("wb") as file:
+        writer = McapWriter(file, chunk_size=200_000, **options)
+        writer.start()
+        channels = {
+            topic: writer.register_channel(
+                topic, encoding, writer.register_schema(kind, language, b"---")
+            )
+            for topic, kind, language, encoding in [
+                *unused,
+                *((*each, "ros2msg", "cdr") for each in types.items()),
+            ]
+        }
+        for topic, *_ in unused:
+            writer.add_message(channels[topic], records[0].received, b"?", 0)
+        for each in records:
+            writer.add_message(channels[each.topic], each.received, serialize(each.message), 0)
+        writer.finish()
+    return path
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"use_chunking": False}, {"use_statistics": False}], ids=str
+)
+def test_unused_topics_of_an_mcap_file_decide_nothing(short_bag, shots, tmp_path, options):
+    unused = [
+        ("/enable/_service_event", "std_srvs/srv/SetBool_Event", "ros2msg", "cdr"),
+        ("/notes", "foxglove.Log", "jsonschema", "json"),
+        ("/custom", "acme/msg/Thing", "unknown", "cdr"),
+    ]
+    path = save_mcap(records_of(short_bag), tmp_path / "bag.mcap", unused, **options)
+    assert_same_frames(path, shots)
+
+
+def test_unused_topics_of_an_sqlite_bag_decide_nothing(short_bag, shots, tmp_path):
+    path = shutil.copytree(short_bag, tmp_path / "bag")
+    with sqlite3.connect(next(path.glob("*.db3"))) as database:
+        database.executescript(
+            "INSERT INTO topics VALUES (99, '/custom', 'acme/msg/Thing', 'cdr', '- {', '');"
+            "INSERT INTO message_definitions VALUES (99, 'acme/msg/Thing', 'unknown', '', '');"
+            "INSERT INTO messages (topic_id, timestamp, data) VALUES (99, 0, x'00')"
+        )
+    assert_same_frames(path, shots)
+
+
+@pytest.mark.parametrize("storage", StoragePlugin)
+def test_metadata_that_is_wrong_or_gone(short_bag, shots, tmp_path, storage):
+    path = save(records_of(short_bag), tmp_path / "bag", storage)
+    metadata = yaml.safe_load((path / "metadata.yaml").read_text())
+    metadata["rosbag2_bagfile_information"] |= {"storage_identifier": "", "message_count": 0}
+    (path / "metadata.yaml").write_text(yaml.safe_dump(metadata))
+    assert_same_frames(path, shots)
+    (path / "metadata.yaml").unlink()
+    assert_same_frames(path, shots)
+
+
+@pytest.mark.parametrize("compression", CompressionType)
+def test_a_damaged_mcap_chunk_is_named(short_bag, tmp_path, compression):
+    path = save_mcap(records_of(short_bag), tmp_path / "bag.mcap", compression=compression)
+    with path.open("r+b") as file:
+        file.seek(path.stat().st_size // 2)
+        file.write(bytes(4096))
+    with pytest.raises(VmdeError, match=r"bag.mcap is damaged: a chunk .* `mcap recover`"):
+        records_of(path)
+
+
+@pytest.mark.parametrize(
+    ("encodings", "image", "truth"),
+    [
+        ({"/left/image": "16UC1"}, "/left/image", None),
+        ({"/left/image": "16UC1", "/depth/image": "16UC1"}, "/left/image", "/depth/image"),
+        ({"/tof/infra1": "16UC1", "/tof/image": "16UC1"}, "/tof/infra1", "/tof/image"),
+        ({"/image": "rgb8", "/depth/ir": "16UC1", "/depth/z": "mono16"}, "/image", "/depth/z"),
+    ],
+)
+def test_16_bit_pictures_are_told_from_depth(short_bag, tmp_path, encodings, image, truth):
+    records = [each for each in records_of(short_bag) if each.topic in ("/odom", "/camera_info")]
+    for topic, encoding in encodings.items():
+        message = BUILDER.make("sensor_msgs/msg/Image", encoding=encoding)
+        records.append(Record(topic, records[0].received, message))
+    choice = TopicChoice(image="/image" if "/image" in encodings else None)
+    with Bag(save(records, tmp_path / "bag")) as bag:
+        assert find_inputs(bag, choice)[Input.IMAGE] == image
+        assert find_truth(bag, choice) == truth
+
+
+def test_a_video_topic_is_named(short_bag, tmp_path):
+    records = [each for each in records_of(short_bag) if each.topic != "/image"]
+    video = ("/image/ffmpeg", "ffmpeg_image_transport_msgs/msg/FFMPEGPacket", "ros2msg", "cdr")
+    with pytest.raises(VmdeError, match=r"/image/ffmpeg carries video, such as H.264"):
+        frames_of(save_mcap(records, tmp_path / "bag.mcap", [video]))
+
+
+@pytest.mark.parametrize(
+    ("fault", "complaint"),
+    [
+        ("corrupt", "true depth on /lidar, stamped .* corrupt"),
+        ("colour", "true depth on /lidar.* encoding is rgb8"),
+        ("unplaced", "no transform from 'base_link' to the LiDAR's frame 'velodyne'"),
+        ("short", "point cloud is corrupt"),
+        ("scan", "/lidar is sensor_msgs/msg/LaserScan, but --truth takes"),
+    ],
+)
+def test_unusable_truth_is_named(short_bag, shots, tmp_path, fault, complaint):
+    frame = shots[0].frame
+    header = BUILDER.header(frame.stamp, frame.frame_id)
+    cloud = BUILDER.cloud(frame.stamp, "velodyne", ("x", "y", "z"), np.ones((5, 3), np.float32))
+    truth = {
+        "corrupt": BUILDER.compressed_image(header, "16UC1; compressedDepth", np.ones(50, "u1")),
+        "colour": BUILDER.image(frame, frame.image),
+        "unplaced": cloud,
+        "short": replace(cloud, width=6),
+        "scan": BUILDER.make("sensor_msgs/msg/LaserScan", header=header),
+    }[fault]
+    path = save([*records_of(short_bag), Record("/lidar", frame.stamp, truth)], tmp_path / "bag")
+    choice = TopicChoice(image="/image", truth="/lidar")
+    with Bag(path) as bag, pytest.raises(VmdeError, match=complaint):
+        playback = Playback(bag, choice, Settings(working_pixels=192 * 144))
+        estimates = (SimpleNamespace(frame=each) for each in playback.frames())
+        list(against_truth(playback, estimates, find_truth(bag, choice)))

@@ -109,3 +109,59 @@ def test_poses_and_projections_round_trip(position, turn, pixels):
     np.testing.assert_allclose(
         (camera.project(RAY) + 0.5) / camera.size, (CAMERA.project(RAY) + 0.5) / CAMERA.size
     )
+
+
+def info_of(camera):
+    return BUILDER.camera_info(Frame(0, "camera", np.empty(0), camera, np.eye(4)))
+
+
+@pytest.mark.parametrize(
+    ("calibrated_at", "runs_at"),
+    [
+        ((1280, 960), (640, 480)),
+        ((320, 240), (640, 480)),
+        ((800, 600), (640, 480)),
+        ((1920, 1080), (1280, 720)),
+        ((1280, 720), (640, 480)),
+        ((640, 480), (1280, 720)),
+    ],
+)
+def test_intrinsics_of_another_mode_are_refused(calibrated_at, runs_at):
+    camera = replace(CAMERA.resized(*calibrated_at), width=runs_at[0], height=runs_at[1])
+    with pytest.raises(VmdeError, match="calibration in CameraInfo seems to be for about"):
+        lens_for(info_of(camera), *runs_at, rectified=False)
+    assert lens_for(info_of(camera), *runs_at, rectified=False, cropped=True).camera == camera
+
+
+@pytest.mark.parametrize(
+    "camera",
+    [
+        Pinhole(640, 280, 400, 400, 325, 35),
+        Pinhole(640, 280, 400, 400, 325, -20),
+        Pinhole(400, 480, 400, 400, 325, 235),
+        Pinhole(440, 380, 400, 400, 125, 235),
+        Pinhole(500, 260, 400, 400, 325, 235),
+        Pinhole(640, 480, 400, 400, 360, 275),
+        Pinhole(1920, 1080, 250, 250, 960, 540),
+    ],
+    ids=["no sky", "floor only", "left", "top right", "top left", "decentred", "150 degrees"],
+)
+def test_crops_and_wide_lenses_are_not_taken_for_another_mode(camera):
+    assert lens_for(info_of(camera), *camera.size, rectified=False).camera == camera
+
+
+def test_a_focal_length_in_millimetres_is_refused():
+    with pytest.raises(VmdeError, match="too short to be in pixels"):
+        lens_for(info_of(replace(CAMERA, fx=3.6, fy=3.6)), 640, 480, rectified=False)
+
+
+def test_a_stereo_rectification_is_turned_back_into_the_optical_frame():
+    turn = Rotation.from_rotvec([0.02, -0.05, 0.03]).as_matrix()
+    info, seen = replace(INFO, r=turn.ravel()), turn @ (2 * RAY)
+    pixel = CAMERA.project(seen)
+    np.testing.assert_allclose(recovered_ray(info, pixel, rectified=True), RAY, atol=1e-3)
+    lens = lens_for(info, 640, 480, rectified=True)
+    np.testing.assert_allclose(lens.points(pixel[None], seen[2:]), [2 * RAY], atol=1e-9)
+    np.testing.assert_allclose(recovered_ray(info, CAMERA.project(RAY)), RAY, atol=1e-3)
+    with pytest.raises(VmdeError, match="R is not a rotation"):
+        lens_for(replace(INFO, r=np.ones(9)), 640, 480, rectified=True)

@@ -11,6 +11,8 @@ from PIL import Image
 
 from vmde_ros.bags.writer import BUILDER
 from vmde_ros.errors import VmdeError
+from vmde_ros.messages.count_range import CountRange
+from vmde_ros.messages.depth_images import decode_depth
 from vmde_ros.messages.images import decode_color
 
 HEADER = BUILDER.header(0, "camera")
@@ -87,7 +89,7 @@ def test_yuv(encoding):
     assert_shows(raw(np.dstack(planes).astype(np.uint8), encoding), RGB, 5)
 
 
-@pytest.mark.parametrize(("suffix", "within"), [(".png", 0), (".jpg", 6)])
+@pytest.mark.parametrize(("suffix", "within"), [(".png", 0), (".tiff", 0), (".jpg", 6)])
 def test_compressed(suffix, within):
     assert_shows(compressed(cv2.imencode(suffix, RGB[..., ::-1])[1]), RGB, within)
     assert_shows(compressed(cv2.imencode(suffix, GREY)[1]), GREY, within)
@@ -125,3 +127,102 @@ def test_a_large_jpeg_is_decoded_no_larger_than_needed_and_never_rotated(shots, 
     pixels = decode_color(compressed(file.getvalue()), lambda *_: needed)
     assert pixels.shape[1] == expected
     assert np.abs(pixels - np.array(picture.reduce(640 // expected), float)).mean() < 2
+
+
+def yuv_planes(rgb):
+    bt601 = np.array([[0.257, 0.504, 0.098], [-0.148, -0.291, 0.439], [0.439, -0.368, -0.071]])
+    return (rgb @ bt601.T + (16, 128, 128)).round().astype(np.uint8).transpose(2, 0, 1)
+
+
+@pytest.mark.parametrize("padding", [0, 16])
+@pytest.mark.parametrize("encoding", ["NV12", "nv21", "nv16", "nv24", "nv42", "i420", "yv12"])
+def test_planar_yuv(encoding, padding):
+    y, u, v = yuv_planes(np.pad(RGB, [(0, 0), (0, padding), (0, 0)]))
+    chroma = {
+        "NV12": np.dstack([u, v])[::2, ::2],
+        "nv21": np.dstack([v, u])[::2, ::2],
+        "nv16": np.dstack([u, v])[:, ::2],
+        "nv24": np.dstack([u, v]),
+        "nv42": np.dstack([v, u]),
+        "i420": np.stack([u, v])[:, ::2, ::2],
+        "yv12": np.stack([v, u])[:, ::2, ::2],
+    }[encoding]
+    message = replace(raw(y, encoding), width=64, data=np.r_[y.ravel(), chroma.ravel()])
+    assert_shows(message, RGB, 6)
+    assert_shows(replace(message, step=len(message.data) // 48), RGB, 6)
+    with pytest.raises(VmdeError, match="corrupt"):
+        decode_color(replace(message, data=message.data[:-1]))
+
+
+def test_opencv_types():
+    assert_shows(raw(GREY.astype(np.uint16) << 2, "16UC1"), GREY, 0)
+    assert_shows(raw(cv2.cvtColor(RGB, cv2.COLOR_RGB2BGRA), "8UC4"), RGB, 0)
+
+
+def test_a_label_that_contradicts_the_bytes_is_named(shots):
+    for shot in shots[::5]:
+        y, u, v = yuv_planes(shot.frame.image)
+        yuyv = np.dstack([y, np.where(np.arange(192) % 2, v, u)])
+        for pixels, right, wrong in ((yuyv, "yuyv", "yuv422"), (yuyv[..., ::-1], "uyvy", "yuyv")):
+            decoded = decode_color(raw(pixels, right)).astype(int)
+            assert np.abs(decoded - shot.frame.image).mean() < 3
+            with pytest.raises(VmdeError, match=f"encoding, '{wrong}'.*{right.upper()}"):
+                decode_color(raw(pixels, wrong))
+    with pytest.raises(VmdeError, match=r"'mono8'.*3 to a pixel"):
+        decode_color(raw(shot.frame.image, "mono8"))
+    counts = y.astype(np.uint16) * 16 + np.random.default_rng(0).integers(0, 64, y.shape, np.uint16)
+    with pytest.raises(VmdeError, match="is_bigendian"):
+        decode_color(replace(raw(counts, "mono16"), is_bigendian=1))
+
+
+@pytest.mark.parametrize(("pedestal", "gain"), [(0, 4), (22_000, 2)])
+def test_a_hot_pixel_does_not_change_a_16_bit_cameras_brightness(pedestal, gain):
+    counts, samples = CountRange(), pedestal + gain * GREY.astype(np.uint16)
+    first = counts.to_8_bits(samples)
+    assert np.ptp(first) >= np.ptp(GREY)
+    assert np.corrcoef(first.ravel(), GREY.ravel())[0, 1] > 0.999
+    samples[0, :2] = 65535, 0
+    assert np.array_equal(counts.to_8_bits(samples)[1:], first[1:])
+
+
+def test_a_16_bit_cameras_range_glides_to_take_in_something_warm():
+    counts, samples = CountRange(), 22_000 + 2 * GREY.astype(np.uint16)
+    pictures = [counts.to_8_bits(samples)]
+    samples[:10] += 600
+    pictures += [counts.to_8_bits(samples) for _ in range(100)]
+    assert np.abs(np.diff(np.array(pictures, int)[:, 10:], axis=0)).max() <= 6
+    assert pictures[-1].max() < 255
+    # After a thermal camera's shutter, all counts may lie elsewhere.
+    assert np.ptp(counts.to_8_bits(samples + 5000)) > 150
+
+
+@pytest.mark.parametrize("options", [[], [cv2.IMWRITE_JPEG_RST_INTERVAL, 4]])
+@pytest.mark.parametrize("channels", [slice(None), 0], ids=["colour", "grey"])
+def test_a_torn_jpeg_is_refused_and_a_padded_one_is_not(shots, channels, options):
+    jpeg = cv2.imencode(".jpg", shots[0].frame.image[..., channels], options)[1].tobytes()
+    half, end = len(jpeg) // 2, b"\xff\xd9"
+    for torn in (jpeg[:half] + end, jpeg[:-100] + end, jpeg[:half] + jpeg[half + 1024 :]):
+        with pytest.raises(VmdeError, match="part of it was lost"):
+            decode_color(compressed(torn))
+    for padded in (jpeg + bytes(99), jpeg[:-2] + bytes(99) + end, jpeg[:-2]):
+        assert_shows(compressed(padded), decode_color(compressed(jpeg)), 0)
+
+
+@pytest.mark.parametrize("format_", ["h264", "H.264", ""])
+def test_video_is_named(format_):
+    with pytest.raises(VmdeError, match=r"H.264"):
+        decode_color(compressed(b"\0\0\0\1\x67" + bytes(50), format_))
+
+
+def test_rvl_depth():
+    # 1 zero; 3 others, by +1000, -1 and +2; 2 zeros; no others. 2000 is 3720 in octal.
+    nibbles = "13" + "8af3" + "1" + "4" + "20"
+    words = [int(nibbles.ljust(16, "0")[start : start + 8], 16) for start in (0, 8)]
+    data = struct.pack("<iff4I", 0, 2000, 0, 3, 2, *words)
+    depth = decode_depth(compressed(data, "16UC1; compressedDepth rvl"))
+    assert depth.tolist() == [[0, 1.0, 0.999], [1.001, 0, 0]]
+    depth = decode_depth(compressed(data, "32FC1; compressedDepth rvl"))
+    np.testing.assert_allclose(depth, [[0, 2, 2000 / 999], [2000 / 1001, 0, 0]], rtol=1e-6)
+    for length in (0, 14, 20, 24):
+        with pytest.raises(VmdeError, match="corrupt"):
+            decode_depth(compressed(data[:length], "16UC1; compressedDepth rvl"))

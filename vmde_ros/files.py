@@ -1,18 +1,30 @@
-"""Writing outputs so that a crash or a slip of the hand loses nothing."""
+"""Writing outputs so that a crash, a full disk or a slip of the hand loses nothing."""
 
+import errno
 import hashlib
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock
+
 from vmde_ros.errors import VmdeError
+
+_SCRATCH_PREFIX = ".vmde-draft-"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def fingerprint(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def in_natural_order(paths: Iterable[Path]) -> list[Path]:
+    """By name, with 2 before 10."""
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(32), path.name))
 
 
 def require_free(path: Path, force: bool) -> None:
@@ -24,17 +36,55 @@ def require_free(path: Path, force: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
+def write_text(path: Path, text: str) -> None:
+    with atomically(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """A place to write a file or folder, which takes the name `path` once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
+    with writing(path):
+        if path.is_char_device() or path.is_fifo():  # such as /dev/stdout, not to be replaced
+            yield path
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with scratch_folder(target.parent) as folder:
+            draft = folder / target.name
+            yield draft
+            for file in filter(Path.is_file, folder.rglob("*")):
+                with file.open("r+b") as written:
+                    os.fsync(written.fileno())
+            draft.replace(target)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Names `path` if the disk fills up, which the system's own error does not."""
     try:
-        draft = staging / path.name
-        yield draft
-        if draft.is_file():
-            with draft.open("rb") as written:
-                os.fsync(written.fileno())
-        draft.replace(path)
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise VmdeError(f"{path} was not written: {error.strerror}.") from error
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder that is removed afterwards or, if the process is killed, by the next call.
+
+    Its owner holds a lock for as long as it lives, and takes it before `work` exists.
+    """
+    for left in list(parent.glob(f"{_SCRATCH_PREFIX}*")):
+        with suppress(OSError):  # in use, or another user's
+            if (left / "work").is_dir():
+                with FileLock(left / "lock", timeout=0):
+                    shutil.rmtree(left)
+    folder = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=parent))
+    try:
+        with FileLock(folder / "lock"):
+            (folder / "work").mkdir()
+            yield folder / "work"
     finally:
-        shutil.rmtree(staging)
+        shutil.rmtree(folder, ignore_errors=True)

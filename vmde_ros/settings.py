@@ -113,6 +113,11 @@ class Settings:
         "`auto` takes a topic with the word `rect` or `rectified` in its name as rectified.",
         choices=("auto", "distorted", "rectified"),
     )
+    image_cropped: bool = _setting(
+        False,
+        "The picture is a corner of the sensor's, and CameraInfo is right though it states no "
+        "ROI. Otherwise a principal point far toward a corner is taken for another mode's.",
+    )
     camera_mount: tuple[float, ...] = _setting(
         (),
         "The optical frame in the odometry's child frame, `[x, y, z, qx, qy, qz, qw]`. "

@@ -1,46 +1,57 @@
 """What the node would have published, written to a bag."""
 
-from contextlib import suppress
+from collections.abc import Sequence
 
 import numpy as np
 
 from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.reader import Record
 from vmde_ros.bags.writer import BUILDER, BagWriter
+from vmde_ros.errors import VmdeError
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.messages.assembler import Input
-from vmde_ros.messages.locator import at
-from vmde_ros.messages.outputs import outputs_of
-from vmde_ros.messages.pose_history import NotYet
+from vmde_ros.messages.outputs import OUTPUTS, outputs_of
 from vmde_ros.settings import Settings
+
+
+def choose_outputs(names: Sequence[str]) -> list[str]:
+    """The keys of OUTPUTS that those topics, or groups of topics, stand for."""
+    chosen = set()
+    for name in " ".join(names).replace(",", " ").split() or [""]:
+        short = name.strip("~/").removeprefix("vmde/")
+        meant = {topic for topic in OUTPUTS if f"{topic}/".startswith(f"{short}/")}
+        if not meant:
+            raise VmdeError(f"There is no topic '{name}'. There are: {', '.join(OUTPUTS)}.")
+        # An image is of little use without its calibration.
+        chosen |= meant | {f"{topic.rpartition('/')[0]}/camera_info" for topic in meant}
+    return [topic for topic in OUTPUTS if topic in chosen]
 
 
 class ReplayRecorder:
     """Writes estimates, the odometry, and the transforms that place them in RViz."""
 
-    def __init__(self, writer: BagWriter, playback: Playback, settings: Settings) -> None:
-        self._writer, self._playback, self._settings = writer, playback, settings
-        self._now = 0
+    def __init__(
+        self, writer: BagWriter, playback: Playback, settings: Settings, topics: Sequence[str]
+    ) -> None:
+        self._writer, self._settings = writer, settings
+        self._topics, self._now = topics, 0
         playback.on_record = self._copy_odometry
 
     def write(self, estimate: DepthEstimate) -> None:
         self._write_transforms(estimate)
         for topic, output in outputs_of(estimate).items():
-            message = output.build(BUILDER, estimate, self._settings)
-            self._writer.write(f"/vmde/{topic}", self._now, message)
+            if topic in self._topics:
+                message = output.build(BUILDER, estimate, self._settings)
+                self._writer.write(f"/vmde/{topic}", self._now, message)
 
     def _write_transforms(self, estimate: DepthEstimate) -> None:
         """At the image's own stamp, so that RViz places the cloud where the estimator did."""
-        frame, locator = estimate.frame, self._playback.assembler.locator
-        odom, body = locator.odom_frame or "odom", locator.body_frame
+        frame = estimate.frame
+        odom, body, mount = frame.odom_frame or "odom", frame.body_frame, frame.body_from_camera
         edges = [(odom, frame.frame_id, frame.odom_from_camera)]
-        if body != frame.frame_id:
-            with suppress(NotYet):  # with poses from /tf, there need not be a body frame
-                mount = locator.body_from_camera(
-                    frame.frame_id, at(frame.stamp + frame.time_offset)
-                )
-                odom_from_body = frame.odom_from_camera @ np.linalg.inv(mount)
-                edges = [(odom, body, odom_from_body), (body, frame.frame_id, mount)]
+        if body not in (odom, frame.frame_id):
+            odom_from_body = frame.odom_from_camera @ np.linalg.inv(mount)
+            edges = [(odom, body, odom_from_body), (body, frame.frame_id, mount)]
         for edge in edges:
             self._writer.write("/tf", self._now, BUILDER.transform(frame.stamp, *edge))
 

@@ -1,13 +1,30 @@
 """Which of a bag's topics are the camera, the odometry and the true depth."""
 
+import re
 from dataclasses import dataclass
 
 from vmde_ros.bags.reader import Bag
 from vmde_ros.errors import VmdeError
 from vmde_ros.messages.assembler import Input
+from vmde_ros.messages.depth_images import DEPTH_ENCODINGS, encoding_of
+from vmde_ros.messages.images import VIDEO_ADVICE
 from vmde_ros.messages.locator import POSE_TYPES
 
 _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+_VIDEO_TYPES = (
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket",
+    "foxglove_msgs/msg/CompressedVideo",
+    "h264_msgs/msg/Packet",
+    "theora_image_transport/msg/Packet",
+)
+_INFRARED_WORDS = {"ir", "infra", "infrared", "nir", "thermal", "amplitude", "intensity"}
+_DEPTH_WORDS = {"depth", "truth", "range", "distance", "disparity"}
+_NEEDED_TYPES = {
+    "image": "Image or CompressedImage",
+    "camera-info": "CameraInfo",
+    "odom": "Odometry, PoseStamped or PoseWithCovarianceStamped",
+    "truth": "a depth Image or CompressedImage, or PointCloud2",
+}
 
 
 @dataclass(frozen=True)
@@ -21,8 +38,10 @@ class TopicChoice:
 
 
 def find_inputs(bag: Bag, choice: TopicChoice, poses_from_tf: bool = False) -> dict[Input, str]:
-    images = _of_type(bag, *_IMAGE_TYPES)
-    pictures = images if choice.image else [t for t in images if not _holds_depth(bag, t)]
+    pictures = _of_type(bag, *_IMAGE_TYPES) if choice.image else _pictures(bag)
+    for video in _of_type(bag, *_VIDEO_TYPES):
+        if not pictures or _is_named(video, choice.image or ""):
+            raise VmdeError(f"{video} carries video, such as H.264. {VIDEO_ADVICE}")
     image = _choose(bag, "image", choice.image, pictures)
     infos = _of_type(bag, "sensor_msgs/msg/CameraInfo")
     beside = image.removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
@@ -44,11 +63,14 @@ def find_inputs(bag: Bag, choice: TopicChoice, poses_from_tf: bool = False) -> d
 
 
 def find_truth(bag: Bag, choice: TopicChoice) -> str | None:
-    depth_images = [topic for topic in _of_type(bag, *_IMAGE_TYPES) if _holds_depth(bag, topic)]
-    clouds = _of_type(bag, "sensor_msgs/msg/PointCloud2")
-    if choice.truth == "none" or not (choice.truth or depth_images or clouds):
+    if choice.truth == "none":
         return None
-    return _choose(bag, "truth", choice.truth, depth_images + clouds)
+    images, clouds = _of_type(bag, *_IMAGE_TYPES), _of_type(bag, "sensor_msgs/msg/PointCloud2")
+    if choice.truth:
+        return _choose(bag, "truth", choice.truth, images + clouds)
+    pictures = _pictures(bag)
+    depths = [t for t in images if t not in pictures and not _is_named(t, choice.image or "")]
+    return _choose(bag, "truth", None, depths + clouds) if depths or clouds else None
 
 
 def _of_type(bag: Bag, *types: str) -> list[str]:
@@ -58,18 +80,34 @@ def _of_type(bag: Bag, *types: str) -> list[str]:
     )
 
 
-def _holds_depth(bag: Bag, topic: str) -> bool:
-    message = bag.first(topic)
-    encoding = message.format if hasattr(message, "format") else message.encoding
-    return encoding.startswith(("16UC1", "32FC1"))
+def _pictures(bag: Bag) -> list[str]:
+    """The image topics that do not hold depth. Both may have 16 bits, and then the name decides."""
+    pictures, unclear = [], []
+    for topic in _of_type(bag, *_IMAGE_TYPES):
+        message, words = bag.first(topic), set(re.split(r"[^a-z]+", topic.lower()))
+        encoding = encoding_of(message)
+        if "compressedDepth" in getattr(message, "format", "") or encoding in ("32FC1", "64FC1"):
+            continue
+        if encoding not in DEPTH_ENCODINGS or words & _INFRARED_WORDS:
+            pictures.append(topic)
+        elif not words & _DEPTH_WORDS:
+            (pictures if encoding == "mono16" else unclear).append(topic)
+    return pictures or unclear
+
+
+def _is_named(topic: str, name: str) -> bool:
+    return topic.strip("/") in (name.strip("/"), f"{name.strip('/')}/compressed")
 
 
 def _choose(bag: Bag, role: str, named: str | None, candidates: list[str]) -> str:
     listing = "".join(f"\n  --{role} {topic}" for topic in candidates)
     if named:
         for topic in candidates:
-            if topic.strip("/") in (named.strip("/"), f"{named.strip('/')}/compressed"):
+            if _is_named(topic, named):
                 return topic
+        for topic, kind in bag.types.items():
+            if _is_named(topic, named) and topic in _of_type(bag, kind):
+                raise VmdeError(f"{topic} is {kind}, but --{role} takes {_NEEDED_TYPES[role]}.")
         raise VmdeError(f"{bag.path} has no {role} topic {named}.{listing and ' It has:'}{listing}")
     if not candidates:
         held = "".join(f"\n  {topic} ({kind})" for topic, kind in sorted(bag.types.items()))

@@ -1,5 +1,6 @@
 """Writes a rosbag2 that every distribution from Humble on can play."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,15 +17,15 @@ from rosbags.interfaces import (
     QosReliability,
     QosTime,
 )
-from rosbags.rosbag2 import Writer
-from rosbags.typesys import Stores, get_typestore
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
 
+from vmde_ros.bags.storage import TYPES
 from vmde_ros.errors import VmdeError
 from vmde_ros.files import atomically
 from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.header import Message
 
-_TYPES = get_typestore(Stores.ROS2_HUMBLE)
 _UNLIMITED = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -41,9 +42,9 @@ _LATCHED = Qos(
 
 def _make(type_name: str, /, **fields: Any) -> Message:
     missing = {
-        name: _zero(*kind) for name, kind in _TYPES.fielddefs[type_name][1] if name not in fields
+        name: _zero(*kind) for name, kind in TYPES.fielddefs[type_name][1] if name not in fields
     }
-    return _TYPES.types[type_name](**fields, **missing)
+    return TYPES.types[type_name](**fields, **missing)
 
 
 def _zero(node: Nodetype, details: Any) -> Any:
@@ -60,7 +61,7 @@ BUILDER = MessageBuilder(_make)
 
 
 def serialize(message: Message) -> bytes:
-    return bytes(_TYPES.serialize_cdr(message, message.__msgtype__))
+    return bytes(TYPES.serialize_cdr(message, message.__msgtype__))
 
 
 class BagWriter:
@@ -73,16 +74,34 @@ class BagWriter:
             self._connections[topic] = self._writer.add_connection(
                 topic,
                 message.__msgtype__,
-                typestore=_TYPES,
+                typestore=TYPES,
                 offered_qos_profiles=[_LATCHED] if topic == "/tf_static" else [],
             )
         self._writer.write(self._connections[topic], time, serialize(message))
 
 
+class _SqliteFile(Sqlite3Writer):
+    """rosbags opens its path as a URI, in which #, ? and % lead to another file."""
+
+    def __init__(self, path: Path, compression: CompressionMode) -> None:
+        self.path = path / f"{path.name}.db3"
+        self.conn = sqlite3.connect(self.path)
+        self.cursor = self.conn.executescript(self.SQLITE_SCHEMA)
+
+
 @contextmanager
-def new_bag(path: Path) -> Iterator[BagWriter]:
+def new_bag(path: Path, compress: bool = False) -> Iterator[BagWriter]:
     if path.exists():
         raise VmdeError(f"{path} exists already. Remove it, or choose another name.")
-    # Humble has no MCAP plug-in by default, and refuses version 9.
-    with atomically(path) as draft, Writer(draft, version=8) as writer:
-        yield BagWriter(writer)
+    with atomically(path) as draft:
+        # Humble has no MCAP plug-in by default, and refuses version 9.
+        writer = Writer(draft, version=8)
+        writer.STORAGE_PLUGINS = {StoragePlugin.SQLITE3: _SqliteFile}
+        if compress:
+            # A player unpacks a compressed file to disk first, but messages one by one.
+            writer.set_compression(CompressionMode.MESSAGE, CompressionFormat.ZSTD)
+        try:
+            with writer:
+                yield BagWriter(writer)
+        except sqlite3.OperationalError as error:
+            raise VmdeError(f"{path} was not written: {error}. Is the disk full?") from error

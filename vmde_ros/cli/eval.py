@@ -18,7 +18,7 @@ from vmde_ros.evaluation.report import write_report
 from vmde_ros.evaluation.scoring import against_truth
 from vmde_ros.evaluation.true_obstacles import TruthKind
 from vmde_ros.evaluation.verdict import verdicts
-from vmde_ros.files import require_free
+from vmde_ros.files import require_free, write_text
 from vmde_ros.pipeline import Pipeline
 
 _NEED_NO_TRUTH = ("reliable_share", "empty_mask", "longest_empty", "longest_blind")
@@ -72,7 +72,7 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         first, *others = (_as_json(each, bool(truth)) for each in runs)
         result = {**first, "truth": truth, "conventions": conventions, "compared": others}
-        arguments.json.write_text(json.dumps(result, indent=2) + "\n")
+        write_text(arguments.json, json.dumps(result, indent=2) + "\n")
     if arguments.report:
         write_report(arguments.report, str(arguments.bag), notes, runs)
 

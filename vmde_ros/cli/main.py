@@ -1,8 +1,10 @@
 """Metric depth with a reliability mask, from one camera and odometry."""
 
+import signal
 import sys
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from vmde_ros.cli import bench, check, convert, demo, export, replay, train
 from vmde_ros.cli import eval as evaluate
@@ -31,10 +33,31 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
     arguments = parser.parse_args(argv)
     try:
-        _COMMANDS[arguments.command].run(arguments)
+        with _terminated_as_by_ctrl_c():
+            _COMMANDS[arguments.command].run(arguments)
     except (VmdeError, OSError) as error:
         print(f"vmde {arguments.command}: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt as interrupt:
+        return 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
     return 0
+
+
+@contextmanager
+def _terminated_as_by_ctrl_c() -> Iterator[None]:
+    """So that drafts are removed and training is saved when a scheduler or a terminal ends us."""
+    named = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    fatal = [each for each in named if signal.getsignal(each) == signal.SIG_DFL]
+
+    def interrupt(number: int, _: object) -> None:
+        for each in fatal:  # a second one must not cut the saving short
+            signal.signal(each, signal.SIG_IGN)
+        raise KeyboardInterrupt(number)
+
+    for each in fatal:
+        signal.signal(each, interrupt)
+    try:
+        yield
+    finally:
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)

@@ -15,8 +15,9 @@ from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.lens import Lens
 from vmde_ros.geometry.pose import to_vector
+from vmde_ros.messages.encodings import raw_pixels
 from vmde_ros.messages.header import Message
-from vmde_ros.messages.images import decode_color, raw_pixels
+from vmde_ros.messages.images import decode_color
 from vmde_ros.node.ros_types import BUILDER
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.episode import Episode

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from vmde_ros.bags.playback import Playback
+from vmde_ros.errors import VmdeError
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.evaluation.truth import paired_with_images, true_points
+from vmde_ros.frame import NANOSECONDS
 from vmde_ros.messages.assembler import Input
-from vmde_ros.messages.header import Message
+from vmde_ros.messages.header import Message, stamp_of
 
 
 def against_truth(
@@ -20,7 +22,13 @@ def against_truth(
     frame_id = ""
 
     def points(message: Message) -> np.ndarray:
-        return true_points(message, frame_id, playback.assembler)
+        try:
+            return true_points(message, frame_id, playback.assembler)
+        except VmdeError as error:
+            raise VmdeError(
+                f"The true depth on {truth_topic}, stamped {stamp_of(message) / NANOSECONDS:.3f}, "
+                f"cannot be used. {error} `--truth none` scores without it."
+            ) from error
 
     for estimate in estimates:
         frame_id = estimate.frame.frame_id

@@ -1,6 +1,7 @@
 """True depth from a depth camera or a LiDAR, seen through the published camera."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,13 +11,12 @@ from vmde_ros.frame import Frame
 from vmde_ros.geometry.lens import Lens
 from vmde_ros.geometry.pose import relative, transform
 from vmde_ros.messages.assembler import FrameAssembler
+from vmde_ros.messages.depth_images import decode_depth
 from vmde_ros.messages.header import Message, frame_name, stamp_of
-from vmde_ros.messages.images import decompress, raw_pixels
 from vmde_ros.messages.locator import at
 
 MIN_DEPTH, MAX_DEPTH = 0.1, 80.0
 MAX_PAIRING_DISTANCE = 50_000_000  # nanoseconds
-_COMPRESSED_DEPTH_HEADER = 12
 _POINT_FIELD_TYPES = {7: "f4", 8: "f8"}
 
 
@@ -38,7 +38,15 @@ def true_points(message: Message, frame_id: str, assembler: FrameAssembler) -> n
         points = cloud_points(message)
         if truth_frame != frame_id:
             locator, moment = assembler.locator, at(stamp_of(message))
-            body_from_sensor = locator.transforms.lookup(locator.body_frame, truth_frame, moment)
+            try:
+                body_from_sensor = locator.transforms.lookup(
+                    locator.body_frame, truth_frame, moment
+                )
+            except VmdeError as error:
+                raise VmdeError(
+                    f"The bag has no transform from '{locator.body_frame}' to the LiDAR's frame "
+                    f"'{truth_frame}' at that time. Record it on /tf_static."
+                ) from error
             camera_from_sensor = relative(
                 locator.body_from_camera(frame_id, moment), body_from_sensor
             )
@@ -50,7 +58,7 @@ def true_points(message: Message, frame_id: str, assembler: FrameAssembler) -> n
             "Record depth that is aligned with the image, or the sensor's point cloud."
         )
     else:
-        points = depth_image_points(_decode_depth(message), lens)
+        points = depth_image_points(decode_depth(message), lens)
     return points[(points[:, 2] >= MIN_DEPTH) & (points[:, 2] <= MAX_DEPTH)]
 
 
@@ -69,37 +77,28 @@ def cloud_points(cloud: Message) -> np.ndarray:
     fields = {field.name: field for field in cloud.fields}
     if not all(axis in fields and fields[axis].datatype in _POINT_FIELD_TYPES for axis in "xyz"):
         raise VmdeError("The point cloud has no floating-point x, y and z fields.")
+    if not cloud.height * cloud.width:
+        return np.empty((0, 3))
     order = ">" if cloud.is_bigendian else "<"
-    axes = [
-        np.ndarray(
-            (cloud.height, cloud.width),
-            order + _POINT_FIELD_TYPES[fields[axis].datatype],
-            cloud.data,
-            fields[axis].offset if len(cloud.data) else 0,
-            (cloud.row_step, cloud.point_step),
-        ).ravel()
-        for axis in "xyz"
-    ]
+    try:
+        axes = [
+            np.ndarray(
+                (cloud.height, cloud.width),
+                order + _POINT_FIELD_TYPES[fields[axis].datatype],
+                cloud.data,
+                fields[axis].offset,
+                (cloud.row_step, cloud.point_step),
+            ).ravel()
+            for axis in "xyz"
+        ]
+    except (TypeError, ValueError) as error:
+        raise VmdeError("The point cloud is corrupt: its data is shorter than stated.") from error
     points = np.stack(axes, axis=1).astype(float)
     return points[np.isfinite(points).all(axis=1)]
-
-
-def _decode_depth(message: Message) -> np.ndarray:
-    if not hasattr(message, "format"):
-        if message.encoding == "32FC1":
-            return raw_pixels(message, "f4", 1)[..., 0]
-        return raw_pixels(message, "u2", 1)[..., 0] / 1000
-    header_size = _COMPRESSED_DEPTH_HEADER if "compressedDepth" in message.format else 0
-    stored = decompress(message.data[header_size:])
-    if message.format.startswith("16UC1"):
-        return stored / 1000
-    # compressed_depth_image_transport quantises the inverse of a float depth.
-    gain, offset = np.frombuffer(message.data[4:header_size], "<f4")
-    return np.where(stored > 0, gain / (stored - offset), 0)
 
 
 def depth_image_points(depth: np.ndarray, lens: Lens) -> np.ndarray:
     row, column = np.nonzero((depth >= MIN_DEPTH) & (depth <= MAX_DEPTH))
     camera = lens.camera.resized(depth.shape[1], depth.shape[0])
     pixels = np.stack([column, row], axis=1).astype(float)
-    return Lens(camera, lens.distortion, lens.fisheye).rays(pixels) * depth[row, column, None]
+    return replace(lens, camera=camera).points(pixels, depth[row, column])

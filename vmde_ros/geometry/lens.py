@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from vmde_ros.errors import VmdeError
 from vmde_ros.geometry.camera import Pinhole
@@ -19,18 +20,30 @@ class Lens:
     camera: Pinhole
     distortion: tuple[float, ...] = ()
     fisheye: bool = False
+    rotation: tuple[float, ...] = ()  # from the optical frame to the picture's, as a vector
+
+    @property
+    def optical_from_picture(self) -> np.ndarray:
+        return Rotation.from_rotvec(self.rotation or (0, 0, 0)).as_matrix().T
 
     def source_pixels(self, ideal: Pinhole) -> np.ndarray:
         """(H, W, 2): where each pixel of the ideal camera lies in the recorded picture."""
         build = cv2.fisheye.initUndistortRectifyMap if self.fisheye else cv2.initUndistortRectifyMap
         coefficients = np.array(self.distortion or (0.0,) * 4)
-        maps = build(
-            self.camera.matrix, coefficients, np.eye(3), ideal.matrix, ideal.size, cv2.CV_32FC1
-        )
+        turn = self.optical_from_picture
+        maps = build(self.camera.matrix, coefficients, turn, ideal.matrix, ideal.size, cv2.CV_32FC1)
         return np.dstack(maps)
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """(N, 2) recorded pixels to (N, 3) points at depth 1."""
+        points = self.points(pixels, np.ones(len(pixels)))
+        return points / points[:, 2:]
+
+    def points(self, pixels: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        """(N, 3) in the optical frame, from (N, 2) recorded pixels and a depth image's values."""
+        return (self._picture_rays(pixels) * depth[:, None]) @ self.optical_from_picture.T
+
+    def _picture_rays(self, pixels: np.ndarray) -> np.ndarray:
         if not (self.distortion and len(pixels)):
             return self.camera.unproject(pixels)
         undistort = cv2.fisheye.undistortPoints if self.fisheye else cv2.undistortPoints
@@ -46,7 +59,7 @@ class Rectifier:
         self.camera = lens.camera.with_pixels(pixels)
         self.input_size = self.camera.size  # more pixels than these are averaged away
         self._maps = None
-        if lens.distortion:
+        if lens.distortion or lens.rotation:
             self.camera = _widest_inside(lens, pixels)
             # Bilinear remapping aliases when it shrinks, so it runs at twice the output's size.
             self.input_size = (2 * self.camera.width, 2 * self.camera.height)

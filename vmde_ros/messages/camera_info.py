@@ -4,11 +4,17 @@ import re
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from vmde_ros.errors import VmdeError
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.lens import Lens
 from vmde_ros.messages.header import Message, frame_name
+
+_LEAST_FOCAL_LENGTH = 0.04  # of the width: a pinhole that sees 170 degrees
+_LEAST_MODE_RATIO = 1.2  # between a camera's resolutions
+_COMMON_SHAPES = np.array([4 / 3, 16 / 10, 16 / 9])
+_MAX_RECTIFYING_TURN = np.radians(15)
 
 
 def is_rectified(image_geometry: str, image_topic: str) -> bool:
@@ -32,7 +38,9 @@ def _field(info: Message, name: str) -> np.ndarray:
     return np.array(getattr(info, name if hasattr(info, "k") else name.upper()))
 
 
-def lens_for(info: Message, width: int, height: int, rectified: bool) -> Lens:
+def lens_for(
+    info: Message, width: int, height: int, rectified: bool, cropped: bool = False
+) -> Lens:
     k, p, d = (_field(info, name) for name in "kpd")
     matrix = p.reshape(3, 4) if rectified and p[0] > 0 else k.reshape(3, 3)
     finite = np.isfinite(matrix).all() and np.isfinite(d).all()
@@ -41,7 +49,7 @@ def lens_for(info: Message, width: int, height: int, rectified: bool) -> Lens:
             "The camera is not calibrated: its CameraInfo has no focal length or no size. "
             "Calibrate it with camera_calibration."
         )
-    camera = Pinhole.from_matrix(info.width, info.height, matrix)
+    camera = whole = Pinhole.from_matrix(info.width, info.height, matrix)
     roi = info.roi
     if roi.width and roi.height:
         cx, cy = camera.cx - roi.x_offset, camera.cy - roi.y_offset
@@ -52,10 +60,54 @@ def lens_for(info: Message, width: int, height: int, rectified: bool) -> Lens:
             f"CameraInfo is for {camera.width}x{camera.height}, but the image is "
             f"{width}x{height}, another shape. Calibrate the camera in the mode that it runs in."
         )
+    _require_plausible(whole, cropped)
     camera = camera.resized(width, height)
     if not camera.contains(np.array([camera.cx, camera.cy]), margin=-max(width, height)):
         raise VmdeError("CameraInfo's principal point lies far outside the image.")
-    return Lens(camera) if rectified else _distorted_lens(camera, info.distortion_model, d.tolist())
+    if rectified:
+        return Lens(camera, rotation=_rectifying_rotation(info) if p[0] > 0 else ())
+    return _distorted_lens(camera, info.distortion_model, d.tolist())
+
+
+def _require_plausible(camera: Pinhole, cropped: bool) -> None:
+    if min(camera.fx, camera.fy) < _LEAST_FOCAL_LENGTH * camera.width:
+        raise VmdeError(
+            f"The calibration in CameraInfo has a focal length of {camera.fx:.3g}, which is too "
+            "short to be in pixels. Calibrate the camera with camera_calibration."
+        )
+    if not cropped and _is_of_another_mode(camera):
+        raise VmdeError(
+            f"The calibration in CameraInfo seems to be for about {2 * camera.cx + 1:.0f}x"
+            f"{2 * camera.cy + 1:.0f} pixels, not {camera.width}x{camera.height}: its principal "
+            f"point is ({camera.cx:.0f}, {camera.cy:.0f}). Calibrate the camera in the mode that "
+            "it runs in, or set image_cropped if the picture really is cropped to a corner."
+        )
+
+
+def _is_of_another_mode(camera: Pinhole) -> bool:
+    """A lens is centred on its sensor, so the principal point tells the size it was found at.
+
+    A crop moves it too, but seldom along both sides and to where another mode's would be.
+    """
+    ratios = (2 * np.array([camera.cx, camera.cy]) + 1) / camera.size
+    larger, smaller = ratios.min() > _LEAST_MODE_RATIO, ratios.max() < 1 / _LEAST_MODE_RATIO
+    if not (larger or smaller) or ratios.min() <= 0:
+        return False
+    stretch, shape = ratios[0] / ratios[1], camera.width / camera.height
+    stated, implied = (np.abs(each / _COMMON_SHAPES - 1).min() for each in (shape, shape * stretch))
+    return bool(abs(np.log(stretch)) < 0.1 or (stated < 0.01 and implied < 0.07))
+
+
+def _rectifying_rotation(info: Message) -> tuple[float, ...]:
+    """Stereo rectification turns the picture away from the optical frame, by R."""
+    matrix = _field(info, "r").reshape(3, 3)
+    if not matrix.any() or np.allclose(matrix, np.eye(3), atol=1e-5):
+        return ()
+    if np.allclose(matrix @ matrix.T, np.eye(3), atol=0.01) and np.linalg.det(matrix) > 0:
+        rotation = Rotation.from_matrix(matrix)
+        if rotation.magnitude() <= _MAX_RECTIFYING_TURN:
+            return tuple(rotation.as_rotvec().tolist())
+    raise VmdeError("CameraInfo's R is not a rotation of 15 degrees or less. Use the raw image.")
 
 
 def _distorted_lens(camera: Pinhole, model: str, coefficients: list[float]) -> Lens:
