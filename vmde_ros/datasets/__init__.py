@@ -1,1 +1,1 @@
-"""Public data sets, as downloaded, written as bags."""
+"""Footage and public data sets, written as bags."""

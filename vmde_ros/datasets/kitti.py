@@ -48,7 +48,9 @@ def messages(drive: Path) -> Iterator[tuple[str, Message]]:
             BUILDER.odometry(stamp, "odom", "base_link", _odom_from_body(np.loadtxt(path), origin)),
         )
     for stamp, path in _stamped_files(drive / "image_02", "png"):
-        yield from picture_messages("/camera/image_rect_color", stamp, path, lens)
+        yield from picture_messages(
+            "/camera/image_rect_color", stamp, np.fromfile(path, np.uint8), lens
+        )
     if (drive / "velodyne_points").is_dir():
         for stamp, path in _stamped_files(drive / "velodyne_points", "bin"):
             points = np.fromfile(path, "<f4").reshape(-1, 4)

@@ -50,7 +50,9 @@ def messages(sequence: Path) -> Iterator[tuple[str, Message]]:
             BUILDER.odometry(stamp, "odom", CAMERA_FRAME, from_vector(np.array(vector, float))),
         )
     for stamp, (name,) in _rows(sequence / "rgb.txt"):
-        yield from picture_messages("/camera/image_raw", stamp, sequence / name, lens)
+        yield from picture_messages(
+            "/camera/image_raw", stamp, np.fromfile(sequence / name, np.uint8), lens
+        )
     for stamp, (name,) in _rows(sequence / "depth.txt"):
         depth = decompress((sequence / name).read_bytes()) / np.float32(_DEPTH_UNITS_PER_METRE)
         frame = Frame(stamp, CAMERA_FRAME, depth, lens.camera, np.eye(4))
