@@ -18,7 +18,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["vmde_ros*"]),
-    package_data={"vmde_ros": ["*/*.html", "*/*.xml", "*/*.safetensors"]},
+    package_data={"vmde_ros": ["*/*.html", "*/*.json", "*/*.xml", "*/*.safetensors"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/vmde_ros"]),
         ("share/vmde_ros", ["package.xml"]),

@@ -4,6 +4,14 @@
     # A model from `vmde train`, to fuse with the bundled parallax network.
     model: ""
 
+    # A folder with the single-image network's encoder. Unset, it is the one that `vmde fetch`
+    # fills. `none` runs without that network.
+    encoder: ""
+
+    # The single-image network runs at most this often, in hertz, and less while the view stays the
+    # same. A GPU can afford the camera's rate. (0.1 to 1000)
+    single_image_rate: 2.0
+
     # `cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one.
     device: "auto"
 
@@ -18,7 +26,7 @@
     # 256)
     threads: 1
 
-    # False runs the single-image network alone, with no memory.
+    # False runs the single-image network alone.
     use_parallax: true
 
     # Relative depth error that still counts as right. (0.01 to 0.9)

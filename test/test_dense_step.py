@@ -1,16 +1,17 @@
 """The dense kernels against their plain versions, and gradients through all of them."""
 
-from functools import partial
-
 import pytest
 import torch
 from torch.nn import functional
 
 from vmde_ros.arrays import floats
+from vmde_ros.depth.anchor import Anchor, Motion
+from vmde_ros.depth.change import appearance
 from vmde_ros.depth.cost_volume import matching_costs, plain_matching_costs
+from vmde_ros.depth.error_model import ErrorModel
 from vmde_ros.depth.evidence import PatternCache
 from vmde_ros.depth.measurement import measure, measurement_inputs
-from vmde_ros.depth.memory import Anchor, Memory
+from vmde_ros.depth.memory import Memory, recall_memory
 from vmde_ros.depth.scale_alarm import fading_after
 from vmde_ros.depth.step import StepInputs, Update, step
 from vmde_ros.depth.view_selection import select_views
@@ -51,13 +52,20 @@ def test_gradients_reach_the_network_and_the_poses_through_the_memory(windows):
     first, second = map(inputs_of, windows)
     first.matching.projections.requires_grad_()
     height, width, _ = first.matching.picture.shape
-    inputs = partial(StepInputs, scale_stddev=floats(0.02), fading=fading_after(0), site_crop=None)
-    start = inputs(Update.START, first.matching.picture, None, measure(network, first))
-    _, memory = step(None, start, Memory.empty(width, height, CPU))
-    carry = Anchor(windows[0].frames[-1].stamp, 1.0).stepped(windows[1]).carry(windows[1])
+    pictures = [each.matching.picture[None] for each in (first, second)]
+
+    def stepped(update, picture, remembered, measured, memory):
+        stddev, rest = floats(0.02), (fading_after(0), torch.zeros(3), None, None)
+        inputs = StepInputs(update, picture, remembered, stddev, measured, stddev, *rest)
+        return step(ErrorModel.load(), None, inputs, memory)
+
+    empty = Memory.empty(width, height, CPU)
+    _, memory = stepped(Update.START, pictures[0], None, measure(network, first), empty)
+    anchor = Anchor(windows[0].frames[-1].stamp, 1.0).moved(Motion.since(None, windows[1]))
+    recalled = recall_memory(memory.maps, anchor.carry(windows[1]), appearance(pictures[1]))
     with torch.no_grad():
         measured = measure(network, second)
-    depth, _ = step(None, inputs(Update.RENEW, second.matching.picture, carry, measured), memory)
+    depth, _ = stepped(Update.RENEW, pictures[1], recalled.belief, measured, memory)
     (depth.belief.log_depth + depth.belief.stddev).mean().backward()
     for gradient in (next(network.parameters()).grad, first.matching.projections.grad):
         assert gradient.isfinite().all() and gradient.abs().max() > 0

@@ -156,11 +156,15 @@ def test_the_step_neither_uploads_nor_waits(as_on_a_gpu, eventful_frames, model,
     for job in [*jobs, turning]:
         uploaded = unpacked(packed(job, CPU).to(META), job)
         with OneDevice(uploads=False):
-            if isinstance(job, estimator.Job):
+            if isinstance(job, estimator.FuseJob):
                 result = on_meta._fuse(uploaded)
                 assert result.points.is_meta and result.maps.shape[1:] == camera.size[::-1]
             else:
-                assert on_meta._measure(uploaded).log_depth.is_meta
+                assert all(
+                    each.is_meta
+                    for each in tree_leaves(on_meta._measure(uploaded))
+                    if each is not None
+                )
 
 
 def test_the_training_objective_stays_on_the_device(shots, monkeypatch):

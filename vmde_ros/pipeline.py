@@ -28,6 +28,7 @@ class Pipeline:
     """Takes a camera's pictures in order, and remembers what it needs of the earlier ones.
 
     Any setting can be given by its name. `on_stage` is told the name of each stage as it ends.
+    If it is `live`, no frame waits for the single-image network, so results depend on timing.
     """
 
     def __init__(
@@ -36,6 +37,8 @@ class Pipeline:
         *,
         settings: Settings | None = None,
         on_stage: Callable[[str], None] = lambda _: None,
+        live: bool = False,
+        networks: Networks | None = None,
         **named_settings: Any,
     ) -> None:
         # May be replaced by one that differs in its live settings.
@@ -44,7 +47,7 @@ class Pipeline:
         if self._feed:
             limit_threads(self.settings.threads)
         self.device = choose_device(self.settings.device)
-        self._networks = Networks.load(self.settings, self.device)
+        self._networks, self._live = networks or Networks.load(self.settings, self.device), live
         self._ended = on_stage
         self._camera: Pinhole | None = None
 
@@ -86,7 +89,7 @@ class Pipeline:
         return replace(estimate, warning=self._diagnosis.warning(estimate, window, self.settings))
 
     def _start_afresh(self, camera: Pinhole) -> None:
-        self._depth = DepthEstimator(self._networks, camera, self.device, self.settings)
+        self._depth = DepthEstimator(self._networks, camera, self.device, self.settings, self._live)
         self._tracker, self._calibrator, self._diagnosis = Tracker(), Calibrator(), Diagnosis()
         self._map = LocalMap(self.settings)
         self._camera, self._ground = camera, GroundEstimator(self.settings)

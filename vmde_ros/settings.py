@@ -31,6 +31,17 @@ class Settings:
     model: str = _setting(
         "", "A model from `vmde train`, to fuse with the bundled parallax network."
     )
+    encoder: str = _setting(
+        "",
+        "A folder with the single-image network's encoder. Unset, it is the one that `vmde fetch` "
+        "fills. `none` runs without that network.",
+    )
+    single_image_rate: float = _setting(
+        2.0,
+        "The single-image network runs at most this often, in hertz, and less while the view "
+        "stays the same. A GPU can afford the camera's rate.",
+        limits=(0.1, 1000.0),
+    )
     device: str = _setting("auto", "`cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one.")
     cuda_graphs: bool = _setting(True, "On a GPU, a frame's kernels are launched as one graph.")
     onnx: str = _setting(
@@ -44,7 +55,7 @@ class Settings:
         limits=(1, 256),
     )
     use_parallax: bool = _setting(
-        True, "False runs the single-image network alone, with no memory."
+        True, "False runs the single-image network alone."
     )
     tolerance: float = _setting(
         0.1,

@@ -22,7 +22,7 @@ _WALL_DEPTH = 2.0  # metres
 def warmed_up_pipeline(settings: Settings) -> Pipeline:
     """Falls back to no graphs and then, unless a device was named, to the CPU."""
     if choose_device(settings.device).type == "cpu":
-        return Pipeline(settings=replace(settings, device="cpu"))
+        return Pipeline(settings=replace(settings, device="cpu"), live=True)
     try:
         _drive_along_a_wall(Pipeline(settings=settings))
     except RuntimeError as error:
@@ -36,7 +36,7 @@ def warmed_up_pipeline(settings: Settings) -> Pipeline:
         logging.getLogger(__name__).warning("%s %s", problem, advice)
     else:
         # A new one, which has learnt nothing from the wall.
-        return Pipeline(settings=settings)
+        return Pipeline(settings=settings, live=True)
     return warmed_up_pipeline(fallback)
 
 

@@ -1,26 +1,32 @@
 """Decides on the CPU what a frame needs, and has the device do the dense work."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from vmde_ros.arrays import floats
 from vmde_ros.backends.gpu_runner import GpuRunner
 from vmde_ros.backends.loading import Networks
 from vmde_ros.calibration.ground import Ground
 from vmde_ros.calibration.scale import Scale
+from vmde_ros.depth.anchor import Anchor, Carry, Motion
+from vmde_ros.depth.belief import Belief
+from vmde_ros.depth.change import appearance
+from vmde_ros.depth.cues import SingleImage, floor_bound
 from vmde_ros.depth.evidence import PatternCache, halved
-from vmde_ros.depth.measurement import Measurement, measure, measurement_inputs
-from vmde_ros.depth.memory import Anchor, Memory
+from vmde_ros.depth.measurement import Measurement, MeasurementInputs, measure, measurement_inputs
+from vmde_ros.depth.memory import Memory, Recalled, recall_memory, recall_single_image
 from vmde_ros.depth.publishing import Demands, DepthMaps, PublishingInputs, publishable
 from vmde_ros.depth.scale_alarm import fading_after
+from vmde_ros.depth.single_image_source import Metres, SingleImageSource
 from vmde_ros.depth.site_model import SiteCrop
 from vmde_ros.depth.step import StepInputs, Update, step
 from vmde_ros.depth.view_selection import select_views
 from vmde_ros.estimate import DepthEstimate
+from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.points import packed_colours
 from vmde_ros.settings import Settings
@@ -28,28 +34,61 @@ from vmde_ros.tracking.window import Window
 
 _NEW_PARALLAX = 0.002  # radians; with less since the last measurement there is nothing to learn
 _MOSTLY_TURNING = 0.12  # of the sweep's offset_stddev
-_SOURCES = {Update.NOTHING: (), Update.START: ("parallax",), Update.RECALL: ("memory",)}
+_WATCHED_MOTION = 0.005  # metres or radians, after which an image without depth serves no more
+_SOURCES = {
+    Update.START: ("parallax",),
+    Update.RECALL: ("memory",),
+    Update.FILL_IN: ("parallax", "memory"),
+    Update.RENEW: ("parallax", "memory"),
+}
 
 
-class Job(NamedTuple):
+class MeasureJob(NamedTuple):
+    picture: Tensor  # (1, H / 2, W / 2, 3) uint8
+    memory: Carry | None
+    single_image: Carry | None
+    parallax: MeasurementInputs | None
+
+
+class Sources(NamedTuple):
+    """What each says of the current view."""
+
+    memory: Recalled | None
+    single_image: Recalled | None
+    parallax: Belief | None
+
+
+class FuseJob(NamedTuple):
     step: StepInputs
     publishing: PublishingInputs
 
 
 class DepthEstimator:
-    """For one camera. Each frame takes one call of `measure`, and then one of `fuse`."""
+    """For one camera. Each frame takes one call of `measure`, and then one of `fuse`.
+
+    If it is `live`, no frame waits for the single-image network.
+    """
 
     def __init__(
-        self, networks: Networks, camera: Pinhole, device: torch.device, settings: Settings
+        self,
+        networks: Networks,
+        camera: Pinhole,
+        device: torch.device,
+        settings: Settings,
+        live: bool = False,
     ) -> None:
         networks.require_fit(camera)
-        self._networks, self._camera, self._use_parallax = networks, camera, settings.use_parallax
+        self._networks, self._camera, self._settings = networks, camera, settings
         self._patterns = PatternCache()
         self._memory = Memory.empty(camera.width // 2, camera.height // 2, device)
-        self.anchor: Anchor | None = None  # None while the memory is empty
+        self._anchor: Anchor | None = None  # None while the memory is empty
+        self._has_depth = False  # or the memory holds only an image
+        self._previous: Frame | None = None
+        predict = networks.single_image
+        self._single = SingleImageSource(predict, camera, device, live) if predict else None
         self._on_gpu = is_gpu(device)
-        self._measure: Callable[[Any], Any] = partial(measure, networks.parallax)
-        self._fuse: Callable[[Job], DepthMaps] = self._run
+        self._measure: Callable[[MeasureJob], Sources] = self._run_measure
+        self._fuse: Callable[[FuseJob], DepthMaps] = self._run_fuse
         if self._on_gpu:
             # ONNX Runtime launches its own kernels, which a graph of PyTorch's cannot hold.
             graphs = settings.cuda_graphs and not settings.onnx
@@ -57,23 +96,127 @@ class DepthEstimator:
             self._fuse = GpuRunner(self._fuse, device, graphs)
 
     def measure(self, window: Window) -> Measurement | None:
-        """Depth by parallax alone. None if the frame has no new parallax."""
-        self.anchor = self.anchor.stepped(window) if self.anchor and not window.restarted else None
-        sweep = select_views(window) if self._use_parallax else None
-        if not sweep or (self.anchor and self.anchor.agreed_travel * sweep.unit <= _NEW_PARALLAX):
+        """Depth in the odometry's metres, whatever the other sources say of the scale.
+        None if the frame has no new parallax."""
+        self._advance(window)
+        anchor, single = self._anchor, self._single and self._single.anchor
+        sweep = select_views(window) if self._settings.use_parallax else None
+        if (
+            sweep
+            and anchor
+            and self._has_depth
+            and anchor.agreed_travel * sweep.unit <= _NEW_PARALLAX
+        ):
+            sweep = None
+        self._picture = torch.from_numpy(halved(window.image(-1)))[None]
+        job = MeasureJob(
+            self._picture,
+            anchor.carry(window) if anchor else None,
+            single.carry(window) if single else None,
+            measurement_inputs(window, sweep, self._patterns) if sweep else None,
+        )
+        self._sources = self._measure(job) if any(job[1:]) else Sources(None, None, None)
+        if not (sweep and self._sources.parallax):
             return None
-        belief = self._measure(measurement_inputs(window, sweep, self._patterns))
-        return Measurement(belief, window.scale_stddev(sweep.views[-1], -1), sweep)
+        return Measurement(self._sources.parallax, window.scale_stddev(sweep.views[-1], -1), sweep)
 
     def fuse(
         self, window: Window, measurement: Measurement | None, ground: Ground, settings: Settings
     ) -> DepthEstimate:
-        scale = ground.scale
-        inputs = self._step_inputs(window, measurement, scale)
-        if measurement and inputs.update in (Update.START, Update.RENEW):
-            self.anchor = Anchor(window.frames[-1].stamp, measurement.sweep.unit)
+        update, scale = self._update(measurement), ground.scale
+        single = self._single_image(window, update, ground)
+        inputs = self._step_inputs(window, update, measurement, ground, single)
+        if update in (Update.WATCH, Update.START, Update.RENEW):
+            unit = measurement.sweep.unit if measurement else 0.0
+            self._anchor, self._has_depth = Anchor(window.frames[-1].stamp, unit), bool(measurement)
+        result = self._fuse(FuseJob(inputs, self._publishing_inputs(window, scale, settings)))
+
+        depth, stddev, reliability = result.maps.numpy()
+        mask, points, stride = result.mask.numpy(), None, settings.points_stride
+        if result.points is not None:
+            points = result.points.numpy()[: np.count_nonzero(mask[::stride, ::stride])]
+        # Without depth of its own, the memory is the poorer judge of what has changed.
+        judge = single if single and not inputs.remembered else self._sources.memory
+        return DepthEstimate(
+            window.frames[-1],
+            depth,
+            stddev,
+            reliability,
+            mask,
+            _SOURCES.get(update, ()) + ("single_image",) * bool(single or inputs.site_crop),
+            ground.warning,
+            points=points,
+            scale_stddev=float(result.scale_stddev),
+            scale_dispute=scale.dispute,
+            changed=_doubled(judge.changed) if judge else np.zeros_like(mask),
+            floor=ground.floor,
+            no_floor=ground.no_floor,
+            floor_probability=_doubled(inputs.single_image.floor) if inputs.single_image else None,
+            window=window,
+        )
+
+    def _advance(self, window: Window) -> None:
+        frame = window.frames[-1]
+        motion, self._previous = Motion.since(self._previous, window), frame
+        if self._single:
+            self._single.advance(motion, frame.stamp, self._settings.single_image_rate)
+        self._anchor = self._anchor.moved(motion) if self._anchor and motion else None
+        if self._anchor and not self._has_depth:
+            moved = np.abs(self._anchor.by_odometry - np.eye(4)).max() > _WATCHED_MOTION
+            self._anchor = None if moved else self._anchor
+        self._has_depth &= self._anchor is not None
+
+    def _update(self, measurement: Measurement | None) -> Update:
+        if not self._has_depth:
+            return Update.START if measurement else Update.NOTHING if self._anchor else Update.WATCH
+        if not measurement:
+            return Update.RECALL
+        return Update.FILL_IN if measurement.sweep.offset_stddev > _MOSTLY_TURNING else Update.RENEW
+
+    def _single_image(self, window: Window, update: Update, ground: Ground) -> Recalled | None:
+        known = self._sources.single_image
+        if self._single:
+            if update in (Update.WATCH, Update.NOTHING):
+                known = self._single.renewed_now(window, ground, known)
+            self._single.renew(window, ground, known, self._settings.single_image_rate)
+        return known
+
+    def _step_inputs(
+        self,
+        window: Window,
+        update: Update,
+        measurement: Measurement | None,
+        ground: Ground,
+        known: Recalled | None,
+    ) -> StepInputs:
+        anchor, memory = (self._anchor, self._sources.memory) if self._has_depth else (None, None)
+        measured, travel, single, scale = None, 0.0, None, ground.scale
+        if measurement:
+            belief = measurement.belief
+            measured = belief._replace(log_depth=belief.log_depth + scale.correction)
+            travel = anchor.travel * measurement.sweep.unit if anchor else 0.0
+        if known and self._single and known.floor is not None:
+            shared, metric = self._single.shared_stddev, self._single.metres is Metres.FLOOR
+            single = SingleImage(known.belief, known.floor, floats(shared), floats(metric))
+        trained = self._networks.site_camera
+        return StepInputs(
+            update,
+            self._picture,
+            memory.belief if memory else None,
+            floats(anchor.scale_stddev if anchor else 0.0),
+            measured,
+            floats(scale.stddev),
+            fading_after(travel),
+            floor_bound(ground.floor, window.camera, scale.gain),
+            single,
+            SiteCrop.of(window.image(-1), window.camera, trained) if trained else None,
+        )
+
+    def _publishing_inputs(
+        self, window: Window, scale: Scale, settings: Settings
+    ) -> PublishingInputs:
         ignored = window.frames[-1].ignored
-        publishing = PublishingInputs(
+        return PublishingInputs(
             Demands(*(floats(getattr(settings, name)) for name in Demands._fields)),
             floats(scale.gain),
             floats(scale.gain_stddev),
@@ -82,54 +225,19 @@ class DepthEstimator:
             packed_colours(window.image(-1)) if self._on_gpu else None,
             settings.points_stride,
         )
-        sources = _SOURCES.get(inputs.update, ("parallax", "memory"))
-        sources += ("single_image",) * bool(inputs.site_crop)
-        result = self._fuse(Job(inputs, publishing))
-        depth, stddev, reliability = result.maps.numpy()
-        mask, points, stride = result.mask.numpy(), None, settings.points_stride
-        if result.points is not None:
-            points = result.points.numpy()[: np.count_nonzero(mask[::stride, ::stride])]
-        return DepthEstimate(
-            window.frames[-1],
-            depth,
-            stddev,
-            reliability,
-            mask,
-            sources,
-            ground.warning,
-            points=points,
-            scale_stddev=float(result.scale_stddev),
-            scale_dispute=scale.dispute,
-            changed=result.changed.numpy().repeat(2, axis=0).repeat(2, axis=1),
-            floor=ground.floor,
-            no_floor=ground.no_floor,
-            window=window,
-        )
 
-    def _step_inputs(
-        self, window: Window, measurement: Measurement | None, scale: Scale
-    ) -> StepInputs:
-        anchor, trained, image = self.anchor, self._networks.trained_camera, window.image(-1)
-        update, measured, travel = Update.RECALL if anchor else Update.NOTHING, None, 0.0
-        if measurement:
-            belief, sweep = measurement.belief, measurement.sweep
-            update = Update.START
-            measured = belief._replace(log_depth=belief.log_depth + scale.correction)
-            if anchor:
-                update = Update.FILL_IN if sweep.offset_stddev > _MOSTLY_TURNING else Update.RENEW
-                travel = anchor.travel * sweep.unit
-        return StepInputs(
-            update,
-            torch.from_numpy(halved(image)),
-            anchor.carry(window) if anchor else None,
-            measured,
-            floats(scale.stddev),
-            fading_after(travel),
-            SiteCrop.of(image, self._camera, trained) if trained else None,
-        )
+    def _run_measure(self, job: MeasureJob) -> Sources:
+        seen, memory, single = appearance(job.picture), None, None
+        if job.memory:
+            memory = recall_memory(self._memory.maps, job.memory, seen)
+        if job.single_image and self._single:
+            single = recall_single_image(self._single.maps, job.single_image, seen)
+        parallax = measure(self._networks.parallax, job.parallax) if job.parallax else None
+        return Sources(memory, single, parallax)
 
-    def _run(self, job: Job) -> DepthMaps:
-        depth, memory = step(self._networks.single_image, job.step, self._memory)
+    def _run_fuse(self, job: FuseJob) -> DepthMaps:
+        networks = self._networks
+        depth, memory = step(networks.error_model, networks.site, job.step, self._memory)
         result = publishable(depth, job.publishing, self._camera)
         # In place, because a CUDA graph holds on to the addresses.
         for kept, new in zip(self._memory, memory, strict=True):
@@ -139,3 +247,7 @@ class DepthEstimator:
 
 def is_gpu(device: torch.device) -> bool:
     return device.type == "cuda"
+
+
+def _doubled(maps: Tensor) -> np.ndarray:
+    return maps[0, 0].numpy().repeat(2, axis=0).repeat(2, axis=1)

@@ -7,6 +7,7 @@ from vmde_ros.arrays import nanmedian
 from vmde_ros.depth.belief import UNKNOWN, Belief
 
 _EXPECTED_DISAGREEMENT = 0.5  # share of the summed variances, since the errors are partly shared
+_HANDOVER = 1.03  # σ grows by this whenever an estimate is resampled and kept again
 _FAMILIAR_MISFIT = 0.06  # median error of log depth, once the scale is taken out
 
 
@@ -20,6 +21,10 @@ def fuse(first: Belief, second: Belief) -> Belief:
     surprise = (difference**2 - _EXPECTED_DISAGREEMENT * total).clamp(min=0)
     variance = torch.minimum(first_variance, second_variance) + share * (1 - share) * surprise
     return Belief(first.log_depth + share * difference, variance.sqrt())
+
+
+def renewed(remembered: Belief, measured: Belief) -> Belief:
+    return fuse(measured, Belief(remembered.log_depth, remembered.stddev * _HANDOVER))
 
 
 def better_of(first: Belief, second: Belief) -> Belief:

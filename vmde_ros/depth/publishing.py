@@ -35,7 +35,6 @@ class DepthMaps(NamedTuple):
     maps: Tensor  # (3, H, W): depth, its standard deviation, reliability
     mask: Tensor  # (H, W) bool
     scale_stddev: Tensor  # of log depth: the part of that standard deviation which is shared
-    changed: Tensor  # (H / 2, W / 2) bool
     points: Tensor | None  # a row for every pixel on the stride, the mask's pixels first
 
 
@@ -59,4 +58,4 @@ def publishable(fused: Depth, inputs: PublishingInputs, camera: Pinhole) -> Dept
         pixels, kept = on_stride(mask, inputs.points_stride)
         kept_first = pixels.index_select(0, kept.byte().argsort(descending=True, stable=True))
         points = cloud_rows(maps.unbind(), inputs.colours, kept_first, camera)
-    return DepthMaps(maps, mask, scale_stddev, fused.changed[0, 0], points)
+    return DepthMaps(maps, mask, scale_stddev, points)

@@ -1,0 +1,93 @@
+"""What the error model is told about each pixel, at half the working resolution."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vmde_ros.arrays import floats, nanmedian
+from vmde_ros.depth.belief import UNKNOWN, Belief
+from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.floor import Floor
+from vmde_ros.geometry.neighbourhood import box_max
+from vmde_ros.geometry.warp import pixel_grid
+
+_FLOOR_SLOPE = 0.02  # radians by which a floor may fall away from its plane
+_USEFUL_STDDEV = 0.5  # of the ratio of the two sources at one pixel
+_MIN_USEFUL_SHARE = 0.02
+
+
+class SingleImage(NamedTuple):
+    belief: Belief
+    floor: Tensor  # probability
+    shared_stddev: Tensor
+    knows_metres: Tensor  # 1 if the floor gave its scale, else 0
+
+
+class Cues(NamedTuple):
+    """Maps, or single numbers that hold for the whole frame. Depths are logarithms."""
+
+    motion: Tensor  # the depth by parallax and memory
+    motion_stddev: Tensor
+    motion_edge: Tensor  # the range of that depth among the pixel's neighbours
+    motion_scale_stddev: Tensor  # UNKNOWN if there is no such depth
+    single: Tensor  # the depth by the single-image network
+    single_stddev: Tensor
+    single_scale_stddev: Tensor
+    knows_metres: Tensor
+    on_floor: Tensor  # probability
+    ratio: Tensor  # single - motion, over the pixels where both are surest; 0 if there are none
+    has_ratio: Tensor
+    misfit: Tensor  # by how much those pixels typically differ from that
+    farthest: Tensor  # where the floor must have been met
+
+
+def floor_bound(floor: Floor | None, camera: Pinhole, log_gain: float) -> Tensor:
+    """(3,): from a pixel's grid coordinates to the least inverse depth that the floor allows."""
+    if floor is None:
+        return torch.zeros(3)
+    downward = -floor.up @ np.linalg.inv(camera.grid_matrix)
+    downward[2] -= 2 * floor.tilt_stddev + _FLOOR_SLOPE
+    return floats(downward * np.exp(log_gain) / (floor.height + 2 * floor.height_stddev))
+
+
+def gather_cues(
+    motion: Belief, scale_stddev: Tensor, single: SingleImage | None, bound: Tensor
+) -> Cues:
+    height, width = motion.log_depth.shape[2:]
+    least = (bound @ pixel_grid(width, height, bound.device).flatten(1)).view_as(motion.log_depth)
+    extremes = box_max(torch.cat([motion.log_depth, -motion.log_depth], dim=1), 5)
+    zero = torch.zeros_like(scale_stddev)
+    ratio = has_ratio = misfit = zero
+    if single:
+        ratio, has_ratio, misfit = _compared(motion, single.belief)
+        useful = (motion.stddev < _USEFUL_STDDEV).float().mean() > _MIN_USEFUL_SHARE
+        scale_stddev = torch.where(useful, scale_stddev, UNKNOWN)
+    else:
+        single = SingleImage(Belief(zero, zero + UNKNOWN), zero, zero + UNKNOWN, zero)
+    return Cues(
+        *motion,
+        extremes.sum(dim=1, keepdim=True).clamp(max=1),
+        scale_stddev,
+        *single.belief,
+        single.shared_stddev,
+        single.knows_metres,
+        single.floor,
+        ratio,
+        has_ratio,
+        misfit,
+        -least.clamp(min=1e-6).log(),
+    )
+
+
+def _compared(motion: Belief, single: Belief) -> tuple[Tensor, Tensor, Tensor]:
+    sparse = (..., slice(1, None, 3), slice(1, None, 3))
+    stddev = torch.hypot(motion.stddev[sparse], single.stddev[sparse])
+    useful = stddev < _USEFUL_STDDEV
+    surer = stddev <= nanmedian(torch.where(useful, stddev, torch.nan))
+    ratios = torch.where(surer, single.log_depth[sparse] - motion.log_depth[sparse], torch.nan)
+    enough = useful.float().mean() > _MIN_USEFUL_SHARE
+    ratio = nanmedian(ratios)
+    misfit = nanmedian((ratios - ratio).abs())
+    return torch.where(enough, ratio, 0), enough.float(), torch.where(enough, misfit, 0)

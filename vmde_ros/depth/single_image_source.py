@@ -1,0 +1,177 @@
+"""Runs the single-image network beside the frames, as often as the view calls for."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+
+from vmde_ros.calibration.ground import Ground
+from vmde_ros.depth.anchor import Anchor, Motion
+from vmde_ros.depth.belief import UNKNOWN, Belief
+from vmde_ros.depth.change import appearance
+from vmde_ros.depth.evidence import halved
+from vmde_ros.depth.memory import Recalled
+from vmde_ros.frame import NANOSECONDS
+from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.floor import Floor
+from vmde_ros.tracking.window import Landmarks, Window
+
+# As `SingleImageNetwork.predict`.
+Predict = Callable[..., Any]
+
+_REPLAY_DELAY = 0.25  # seconds: what one CPU core takes
+# A result is renewed when this share of the view is new to it, when the camera has travelled
+# this share of the depth, or at this age, in case a change has escaped the test for it.
+_NEW_SHARE, _FAR_TRAVEL, _OLD_AGE = 0.1, 0.1, 5 * NANOSECONDS
+_OTHER_HEIGHT = 0.03  # relative
+_MIN_LANDMARKS, _GOOD_LANDMARK = 8, 0.2  # relative σ
+
+
+class Metres(Enum):
+    """What gave a result its scale."""
+
+    FLOOR = auto()
+    LANDMARKS = auto()
+    GUESS = auto()
+
+
+class Result(NamedTuple):
+    maps: Tensor  # (1, 6, h, w) as `memory` stores them, in the odometry's metres
+    shared_stddev: float
+    metres: Metres
+    unit: float  # the typical inverse depth
+
+
+@dataclass(frozen=True)
+class _Request:
+    future: Future[Result]
+    anchor: Anchor
+
+
+class SingleImageSource:
+    """Live, a result is taken when it is ready. Otherwise it is taken a fixed time after its
+    image by the images' clock, and waited for, so that a replay does not depend on the machine."""
+
+    def __init__(self, predict: Predict, camera: Pinhole, device: torch.device, live: bool) -> None:
+        self._predict, self._live = predict, live
+        self._thread = ThreadPoolExecutor(1, "single image", _use_one_core)
+        self._request: _Request | None = None
+        self._requested_at: int | None = None
+        self._floor: Floor | None = None  # of the last request
+        self.maps = torch.zeros(1, 6, camera.height // 2, camera.width // 2, device=device)
+        self.anchor: Anchor | None = None  # None while there is no result
+        self.shared_stddev, self.metres = UNKNOWN, Metres.GUESS
+
+    def advance(self, motion: Motion | None, stamp: int, rate: float) -> None:
+        """To the next frame."""
+        if motion is None:
+            self._forget_request()
+            self.anchor = self._requested_at = None
+            return
+        self.anchor = self.anchor and self.anchor.moved(motion)
+        if request := self._request:
+            self._request = replace(request, anchor=request.anchor.moved(motion))
+            due = _passed(request.anchor.stamp, stamp, min(_REPLAY_DELAY, 1 / rate))
+            if request.future.done() if self._live else due:
+                self._take()
+
+    def renew(self, window: Window, ground: Ground, known: Recalled | None, rate: float) -> None:
+        """Starts on the newest image, if what is `known` from the last result falls short."""
+        stamp = window.frames[-1].stamp
+        too_soon = self._requested_at is not None and not _passed(
+            self._requested_at, stamp, 1 / rate
+        )
+        if not (self._request or too_soon) and self._outdated(known, stamp, ground.floor):
+            self._start(window, ground)
+
+    def renewed_now(
+        self, window: Window, ground: Ground, known: Recalled | None
+    ) -> Recalled | None:
+        """For a frame that has no other source. Only a replay waits for it."""
+        if self._live or not self._outdated(known, window.frames[-1].stamp, ground.floor):
+            return known
+        self._start(window, ground)
+        maps = self._take().maps
+        changed = known.changed if known else torch.zeros_like(maps[:, :1], dtype=torch.bool)
+        return Recalled(Belief(maps[:, :1], maps[:, 1:2]), changed, maps[:, 5:])
+
+    def _outdated(self, known: Recalled | None, stamp: int, floor: Floor | None) -> bool:
+        if not (known and self.anchor):
+            return True
+        new = known.changed | (known.belief.stddev > UNKNOWN / 2)
+        heights = [each.height if each else 0.0 for each in (floor, self._floor)]
+        return (
+            np.count_nonzero(new.numpy()) > _NEW_SHARE * new.numel()
+            or self.anchor.travel * self.anchor.unit > _FAR_TRAVEL
+            or stamp - self.anchor.stamp > _OLD_AGE
+            or not math.isclose(*heights, rel_tol=_OTHER_HEIGHT)
+        )
+
+    def _start(self, window: Window, ground: Ground) -> None:
+        self._forget_request()
+        stamp = window.frames[-1].stamp
+        landmarks = None if window.restarted else window.landmarks(-1).within(_GOOD_LANDMARK)
+        future = self._thread.submit(
+            _estimate, self._predict, window.image(-1), window.camera, ground, landmarks
+        )
+        self._request = _Request(future, Anchor(stamp, 0.0))
+        self._requested_at, self._floor = stamp, ground.floor
+
+    def _take(self) -> Result:
+        assert self._request
+        request, self._request = self._request, None
+        result = request.future.result()
+        # In place, because a CUDA graph holds on to the address.
+        self.maps.copy_(result.maps)
+        self.anchor = replace(request.anchor, unit=result.unit)
+        self.shared_stddev, self.metres = result.shared_stddev, result.metres
+        return result
+
+    def _forget_request(self) -> None:
+        if self._request:
+            self._request.future.cancel()
+        self._request = None
+
+
+@torch.inference_mode()
+def _estimate(
+    predict: Predict,
+    image: np.ndarray,
+    camera: Pinhole,
+    ground: Ground,
+    landmarks: Landmarks | None,
+) -> Result:
+    floor = ground.floor
+    given = (floor.up, floor.tilt_stddev, floor.height) if floor else ()
+    prediction = predict(image, camera, *given)
+    log_depth, stddev, on_floor = (
+        each.float().cpu() for each in (prediction.log_depth, prediction.stddev, prediction.floor)
+    )
+    shared, metres, offset = float(prediction.shared_stddev), Metres.GUESS, ground.scale.gain
+    if floor:
+        shared, metres = math.hypot(shared, floor.height_stddev / floor.height), Metres.FLOOR
+    elif landmarks and len(landmarks.pixels) >= _MIN_LANDMARKS:
+        column, row = np.clip(landmarks.pixels, 0, np.array(camera.size) - 1).astype(int).T // 2
+        ratios = log_depth[0, 0].numpy()[row, column] + np.log(landmarks.inverse_depth)
+        metres, offset = Metres.LANDMARKS, float(np.median(ratios))
+    log_depth = log_depth - offset
+    seen = appearance(torch.from_numpy(halved(image))[None])
+    maps = torch.cat([log_depth, stddev, seen, on_floor], dim=1)
+    return Result(maps, shared, metres, math.exp(-float(log_depth[..., ::4, ::4].median())))
+
+
+def _passed(start: int, now: int, seconds: float) -> bool:
+    """A twentieth early will do, or the stamps' jitter would cost a whole frame."""
+    return now - start >= 0.95 * seconds * NANOSECONDS
+
+
+def _use_one_core() -> None:
+    torch.get_num_threads()  # PyTorch sets a new thread's count at its first use
+    threadpool_limits(1, user_api="openmp")
