@@ -49,7 +49,7 @@ def test_a_failed_capture_loses_no_frame(monkeypatch, caplog):
     ],
 )
 def test_the_trial_falls_back_step_by_step(device, works, taken, monkeypatch, caplog):
-    def pipeline(settings):
+    def pipeline(settings, live=False):
         failure = None if works(settings) else NO_KERNEL
         return Mock(settings=settings, process_frame=Mock(side_effect=failure))
 
