@@ -80,6 +80,10 @@
     # rectified)
     image_geometry: "auto"
 
+    # The picture is a corner of the sensor's, and CameraInfo is right though it states no ROI.
+    # Otherwise a principal point far toward a corner is taken for another mode's.
+    image_cropped: false
+
     # The optical frame in the odometry's child frame, `[x, y, z, qx, qy, qz, qw]`. Unset, it comes
     # from TF.
     # Give every number a decimal point. This one looks ahead from 0.3 m up:

@@ -19,7 +19,7 @@ from vmde_ros.bags.reader import Bag
 from vmde_ros.bags.writer import BUILDER, BagWriter, new_bag, serialize
 from vmde_ros.cli import train
 from vmde_ros.errors import VmdeError
-from vmde_ros.files import atomically, write_text
+from vmde_ros.files import atomically, save_array, write_text
 from vmde_ros.networks.file import read_file, write_file
 from vmde_ros.training.checkpoint import Checkpoint
 from vmde_ros.training.loop import optimise
@@ -133,6 +133,8 @@ def test_a_full_disk_is_named_and_keeps_the_old_file(tmp_path, size):
             for time in range(200):
                 bag.write("/odom", time, ODOMETRY)
     assert names(tmp_path) == ["old"] and old.read_text() == "old"
+    with room_for(size), pytest.raises(VmdeError, match="view was not written"):
+        save_array(tmp_path / "view", torch.ones(100_000).numpy())
 
 
 def test_a_model_that_was_changed_is_refused(tmp_path):

@@ -163,6 +163,7 @@ def test_a_faulty_calibration_is_named(tmp_path, old, new, complaint):
         "t;x;y;z;qx;qy;qz;qw\n1700000000,25;1,5;-2;3;0;0,6;0;0,8",
         "1700000000,25 1,5 -2 3 0 0,6 0 0,8",
         "1700000000250000000.000000 1.5 -2 3 0 0.6 0 0.8\n" * 2,
+        "# trajectory as time x y z qx qy qz qw in metres\n1700000000.25 1.5 -2 3 0 0.6 0 0.8",
         "# frame x y z qw qx qy qz\n1700000000.25 1.5 -2 3 0.8 0 0.6 0",
         ",stamp,x,y,z,qx,qy,qz,qw\n0,1700000000.25,1.5,-2,3,0,0.6,0,0.8",
         "#timestamp [ns], p_x [m], p_y [m], p_z [m], q_w [], q_x [], q_y [], q_z [], v_x [m s^-1]\n"

@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import io
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 
 from vmde_ros.errors import VmdeError
@@ -39,6 +41,14 @@ def require_free(path: Path, force: bool) -> None:
 def write_text(path: Path, text: str) -> None:
     with atomically(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def save_array(path: Path, array: np.ndarray) -> None:
+    """As np.save, whose own error for a full disk gives a count of bytes and no cause."""
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    with writing(path):
+        path.write_bytes(buffer.getbuffer())
 
 
 @contextmanager

@@ -82,7 +82,8 @@ def _of_type(bag: Bag, *types: str) -> list[str]:
 
 def _pictures(bag: Bag) -> list[str]:
     """The image topics that do not hold depth. Both may have 16 bits, and then the name decides."""
-    pictures, unclear = [], []
+    pictures: list[str] = []
+    unclear: list[str] = []
     for topic in _of_type(bag, *_IMAGE_TYPES):
         message, words = bag.first(topic), set(re.split(r"[^a-z]+", topic.lower()))
         encoding = encoding_of(message)

@@ -41,8 +41,10 @@ def read_poses(path: Path) -> dict[int, list[float] | None]:
                 continue
             if not poses and len(cells) != width:  # a title
                 continue
+        if not poses and len(cells) == 8 < width:  # the heading has other words too
+            order, width = [sorted(order).index(column) for column in order], 8
         if len(cells) != width:
-            raise VmdeError(f"{place} has {len(cells)} values. A pose is `{_FORM}`.")
+            raise VmdeError(f"{place} has {len(cells)} values, not {width}. A pose is `{_FORM}`.")
         stamp = _stamp(place, cells[order[0]])
         vector = _pose(place, [cells[column] for column in order[1:]])
         if poses.setdefault(stamp, vector) != vector:
@@ -86,8 +88,8 @@ def _column_order(cells: list[str]) -> list[int] | None:
             name = "time"
         elif re.search("^(q|r[xyzw]$)|quat|orient|rotation", name):
             name = f"q{name[-1]}"
-        else:
-            name = name[-1:]
+        elif re.search("(^[tp]?|[_.]|pos)[xyz]$", name):
+            name = name[-1]
         names.append(name)
     if "time" not in names:
         names[0] = "time"

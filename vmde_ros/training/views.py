@@ -11,6 +11,7 @@ import numpy as np
 from vmde_ros.calibration.calibrator import Calibrator
 from vmde_ros.depth.view_selection import select_views
 from vmde_ros.errors import VmdeError
+from vmde_ros.files import save_array
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.tracking.tracker import MAX_VIEWS, Tracker
@@ -64,7 +65,7 @@ class ViewStore:
             calibrator.update(window)
             if not window.is_keyframe:
                 continue
-            np.save(self._folder / f"{count}.npy", frame.image)
+            save_array(self._folder / f"{count}.npy", frame.image)
             numbers = [*numbers, count][-len(window.frames) :]
             count += 1
             sweep = select_views(window)
@@ -89,7 +90,7 @@ class ViewStore:
         }
         (self._folder / f"rank-{group.rank}.json").write_text(json.dumps(own))
         if group.leads and self.ignored is not None:
-            np.save(self._folder / "ignored.npy", self.ignored)
+            save_array(self._folder / "ignored.npy", self.ignored)
         # A rank that has read nothing does not know whether there is a mask.
         masked = group.greatest(self.ignored is not None)
 
