@@ -3,7 +3,7 @@
 # LiDAR has marked, and a LiDAR never clears what lies below its plane.
 #
 # The node has already applied its height band and its range, so the limits here let everything
-# pass. Nav2 measures heights in the costmap's frame, and would lose drops and ramps.
+# pass. Nav2 measures heights in the costmap's frame, and would lose everything up or down a ramp.
 local_costmap:
   local_costmap:
     ros__parameters:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 pytest.importorskip("rclpy")
 
@@ -19,10 +20,11 @@ from rclpy.signals import SignalHandlerOptions
 
 from vmde_ros.demo.client import LATCHED, isolate_from_other_robots
 from vmde_ros.geometry.pose import rigid
+from vmde_ros.mapping.obstacles import BEARINGS
+from vmde_ros.messages.outputs import OUTPUTS
 from vmde_ros.node.ros_types import BUILDER, message_class
 
 CONFIG = Path(__file__).parents[1] / "config"
-BEARINGS = np.radians(np.arange(-180, 180))
 AHEAD = np.abs(BEARINGS) < 0.6
 NOTHING = np.full(360, np.inf)
 LETHAL, FREE, UNKNOWN = 100, 0, -1
@@ -89,33 +91,17 @@ class Robot:
         now = time.time_ns()
         pose = rigid(np.eye(3), (0, 0, self.height))
         self.send("/tf", BUILDER.transform(now + 2 * 10**8, "odom", "base_link", pose))
-        header = BUILDER.header(now, "base_link")
-        self.send("/scan", scan_message(header, self.lidar))
+        self.send("/scan", scan_message(now, self.lidar))
         if self.camera_on:
-            self.send("/vmde/obstacles/scan", scan_message(header, self.scan))
-            self.send("/vmde/obstacles/free", scan_message(header, self.free))
-            self.send("/vmde/obstacles/points", cloud_message(header, self.points))
+            self.send("/vmde/obstacles/scan", scan_message(now, self.scan))
+            self.send("/vmde/obstacles/free", scan_message(now, self.free))
+            rows = np.float32(self.points).reshape(-1, 3)
+            cloud = BUILDER.cloud(now, "base_link", ("x", "y", "z"), rows)
+            self.send("/vmde/obstacles/points", cloud)
 
 
-def scan_message(header, ranges):
-    angles = {"angle_min": -np.pi, "angle_max": BEARINGS[-1], "angle_increment": np.pi / 180}
-    return BUILDER.make(
-        "sensor_msgs/msg/LaserScan", header=header, range_max=3.0, ranges=ranges, **angles
-    )
-
-
-def cloud_message(header, points):
-    field = message_class("sensor_msgs/msg/PointField")
-    return BUILDER.make(
-        "sensor_msgs/msg/PointCloud2",
-        header=header,
-        height=1,
-        width=len(points),
-        fields=[field(name=n, offset=4 * i, datatype=7, count=1) for i, n in enumerate("xyz")],
-        point_step=12,
-        row_step=12 * len(points),
-        data=np.float32(points).ravel().view(np.uint8),
-    )
+def scan_message(stamp, ranges):
+    return BUILDER.scan(stamp, "base_link", BEARINGS, np.float32(ranges), 3.0)
 
 
 def one_return(degrees, distance):
@@ -132,6 +118,18 @@ def robot():
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(rclpy.shutdown)
         yield Robot(prefixes, stack)
+
+
+def test_only_free_clears_and_only_obstacles_mark():
+    """This much is checked without Nav2."""
+    for name, costmap in yaml.safe_load((CONFIG / "nav2_costmap.yaml").read_text()).items():
+        layer = costmap[name]["ros__parameters"]["vmde_layer"]
+        roles = {}
+        for source in map(layer.get, layer["observation_sources"].split()):
+            topic = source["topic"].removeprefix("/vmde/")
+            assert OUTPUTS[topic].type.endswith(source["data_type"])
+            roles[topic] = source["marking"], source["clearing"]
+        assert roles == {"obstacles/points": (True, False), "obstacles/free": (False, True)}
 
 
 def test_the_local_costmap_marks_and_clears_only_what_is_known(robot):

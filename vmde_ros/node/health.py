@@ -9,6 +9,7 @@ from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.frame import NANOSECONDS, Skipped
+from vmde_ros.mapping.obstacles import BEARINGS
 
 _RECENT_SECONDS = 3.0
 
@@ -32,7 +33,8 @@ class Health:
                 self._latest = result
                 self._latency = (ros_time - result.frame.stamp) / NANOSECONDS
 
-    def status(self, name: str, device: str, waiting_for: str) -> DiagnosticStatus:
+    def statuses(self, name: str, device: str, waiting_for: str) -> list[DiagnosticStatus]:
+        """Of the depth, and of the obstacles, which can be missing while the depth is good."""
         with self._lock:
             since = time.monotonic() - _RECENT_SECONDS
             recent = sum(moment > since for moment in self._output_times)
@@ -55,10 +57,30 @@ class Health:
                     "reliable share": f"{estimate.mask.mean():.3f}",
                     "reliable share ahead": f"{_middle_third(estimate.mask).mean():.3f}",
                 }
-        pairs = [KeyValue(key=key, value=value) for key, value in values.items()]
-        return DiagnosticStatus(
-            level=level, name=name, message=text, hardware_id=device, values=pairs
-        )
+        return [
+            _status(name, device, level, text, values),
+            _status(f"{name}: obstacles", device, *_obstacles(estimate)),
+        ]
+
+
+def _obstacles(estimate: DepthEstimate | None) -> tuple[bytes, str, dict[str, str]]:
+    if estimate is None:
+        return DiagnosticStatus.ERROR, "There are no obstacles without depth.", {}
+    if estimate.obstacles is None:
+        return DiagnosticStatus.WARN, estimate.no_floor, {}
+    ahead = np.abs(BEARINGS).argmin()
+    values = {
+        "nearest obstacle (m)": f"{estimate.obstacles.scan.min():.2f}",
+        "free ahead (m)": f"{estimate.obstacles.free[ahead]:.2f}",
+    }
+    return DiagnosticStatus.OK, "Publishing obstacles.", values
+
+
+def _status(
+    name: str, device: str, level: bytes, text: str, values: dict[str, str]
+) -> DiagnosticStatus:
+    pairs = [KeyValue(key=key, value=value) for key, value in values.items()]
+    return DiagnosticStatus(level=level, name=name, message=text, hardware_id=device, values=pairs)
 
 
 def _middle_third(mask: np.ndarray) -> np.ndarray:

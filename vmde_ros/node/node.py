@@ -37,7 +37,8 @@ class VmdeNode(LifecycleNode):
         self.settings = declare_settings(self)
         logging.getLogger("vmde_ros").addHandler(self._log_handler)
         self.add_on_set_parameters_callback(self._on_set_parameters)
-        self._health, self._logged = Health(), ""
+        self._health = Health()
+        self._logged: dict[str, str] = {}
         options = QoSOverridingOptions.with_default_policies()
         self._outputs: dict[str, Publisher] = {
             topic: self.create_publisher(
@@ -139,12 +140,16 @@ class VmdeNode(LifecycleNode):
             if missing := inputs.unpublished():
                 waiting_for += f" Nobody publishes {', '.join(missing)}."
         device = str(self._pipeline.device) if self._pipeline else "none"
-        status = self._health.status(self.get_fully_qualified_name(), device, waiting_for)
+        statuses = self._health.statuses(self.get_fully_qualified_name(), device, waiting_for)
         header = BUILDER.header(self.get_clock().now().nanoseconds, "")
-        self._diagnostics.publish(DiagnosticArray(header=header, status=[status]))
-        if status.message != self._logged:
-            self._logged = status.message
-            if status.level == DiagnosticStatus.OK:
-                self.get_logger().info(status.message)
-            else:
-                self.get_logger().warning(status.message)
+        self._diagnostics.publish(DiagnosticArray(header=header, status=statuses))
+        for status in statuses:
+            if status.message != self._logged.get(status.name):
+                self._logged[status.name] = status.message
+                if status.level == DiagnosticStatus.OK:
+                    self.get_logger().info(status.message)
+                else:
+                    self.get_logger().warning(status.message)
+            # With no depth, the rest goes without saying.
+            if status.level == DiagnosticStatus.ERROR:
+                break
