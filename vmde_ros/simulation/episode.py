@@ -12,6 +12,7 @@ from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.pose import relative
 from vmde_ros.simulation.render import render
 from vmde_ros.simulation.scene import Scene
+from vmde_ros.simulation.scene_builder import log_uniform
 
 CAMERA_FRAME = "camera_optical_frame"
 _FIRST_STAMP = 1000 * NANOSECONDS
@@ -29,6 +30,24 @@ class Sensor:
     gamma: float = 0.6
     focal_error: float = 0.0  # of the calibration, relative
     monochrome: bool = False
+
+    @classmethod
+    def at_random(cls, random: np.random.Generator) -> "Sensor":
+        return cls(
+            noise=log_uniform(random, 0.4, 3),
+            defocus=log_uniform(random, 0.25, 0.9),
+            exposure_time=log_uniform(random, 0.002, 0.03),
+            readout_time=random.uniform(0, 0.03) * (random.random() < 0.5),
+            flicker=log_uniform(random, 0.003, 0.06),
+            brightness=random.uniform(0.12, 0.5),
+            gamma=random.uniform(0.42, 0.9),
+            focal_error=random.normal(0, 0.008),
+            monochrome=random.random() < 0.07,
+        )
+
+    def gain(self, radiance: np.ndarray) -> float:
+        """What the automatic exposure settles at."""
+        return self.brightness / (float(np.minimum(radiance, 0.8).mean()) + 0.01)
 
 
 @dataclass(frozen=True)
@@ -69,11 +88,11 @@ class Episode:
             radiance, depth, index = render(self.scene, time, poses[number] @ shear, fine)
             radiance = cv2.resize(radiance, camera.size, interpolation=cv2.INTER_AREA)
 
-            wanted = sensor.brightness / (float(np.minimum(radiance, 0.8).mean()) + 0.01)
+            wanted = sensor.gain(radiance)
             gain = wanted if gain is None else 0.8 * gain + 0.2 * wanted
             exposure = gain * (1 + random.normal(0, sensor.flicker))
             streak = np.array([-pan_rate, tilt_rate]) * sensor.exposure_time * camera.fx
-            image = _develop(radiance * np.float32(exposure), streak, sensor, random)
+            image = develop(radiance * np.float32(exposure), streak, sensor, random)
             odom_from_camera = self.odom_from_body[number] @ self.body_from_camera
             stamp = _FIRST_STAMP + round(time * NANOSECONDS)
             yield Shot(
@@ -88,7 +107,7 @@ def _nearest(values: np.ndarray, camera: Pinhole) -> np.ndarray:
     return cv2.resize(values, camera.size, interpolation=cv2.INTER_NEAREST_EXACT)
 
 
-def _develop(
+def develop(
     radiance: np.ndarray, streak: np.ndarray, sensor: Sensor, random: np.random.Generator
 ) -> np.ndarray:
     """Blur by focus and by motion (`streak`, in pixels), then gamma, noise and JPEG."""

@@ -43,6 +43,22 @@ def drive(
     return poses_from(positions, np.column_stack([bumps[:, :2], heading]))
 
 
+def manoeuvres(random: Generator, times: np.ndarray, speed: float) -> tuple[np.ndarray, np.ndarray]:
+    """(N,) speeds and headings of a robot that drives, stops, turns on the spot and reverses."""
+    speeds, turn_rates = np.zeros(len(times)), np.zeros(len(times))
+    start, pace = 0.0, random.choice([1, 1, 1, 1, 1, -0.6])
+    while start <= times[-1]:
+        on_the_spot = pace == 0 and random.random() < 0.6
+        spin = random.choice([-1, 1]) * random.uniform(0.25, 0.9)
+        rate = spin if on_the_spot else random.normal(0, 0.2) * pace * (random.random() < 0.6)
+        blend = np.clip((times - start) / 0.4, 0, 1) if start else 1.0
+        speeds += blend * (pace * speed - speeds)
+        turn_rates += blend * (rate - turn_rates)
+        start += random.uniform(1, 3.5) if pace else random.uniform(0.6, 2)
+        pace = random.choice([1, 0, 0, -0.6] if pace else [1, 1, 1, -0.6])
+    return speeds, np.cumsum(turn_rates * np.diff(times, prepend=times[0]))
+
+
 def carry(random: Generator, times: np.ndarray, speed: float, turn_rate: float) -> np.ndarray:
     """(N, 4, 4) of a camera in someone's hand, about the origin."""
     frequency = random.uniform(0.1, 0.4)

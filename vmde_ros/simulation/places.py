@@ -1,4 +1,4 @@
-"""Rooms, streets and open ground, furnished at random."""
+"""A room and a field of plain shapes: quick to render, and unlike what the networks train on."""
 
 import numpy as np
 
@@ -72,68 +72,6 @@ def _furnish_wall(builder: SceneBuilder, x: float, y: float, yaw: float) -> None
     builder.add((x, y, foot), size, builder.material(1.5, bare=0.35, glossy=0.25), yaw)
     for dx, dy in random.uniform(-0.3, 0.3, (random.integers(4) * (size[1] > 0.5), 2)):
         builder.oddment((x + dx, y + dy, foot + size[2]), 0.2)
-
-
-def build_street(builder: SceneBuilder, length: float, speed: float) -> None:
-    """A road along x, with traffic that travels at about `speed`."""
-    random = builder.random
-    builder.ground(builder.material(6, "grain", "grain", "grain", "tiles", bare=0.35, glossy=0.1))
-    paint = Material((0.8, 0.8, 0.8), 0, 2.0, 0.2)
-    for y in random.uniform(-4, 4, random.integers(3)):
-        dash = random.choice([3.0, 9.0])
-        for x in np.arange(0, length, 9):
-            builder.add((x, y, 0), (dash, 0.15, 0.004), paint, check=False)
-    for side in (-1, 1):
-        _build_roadside(builder, side, log_uniform(random, 2.2, 9), length)
-    builder.add(
-        (length + 20, 0, 0),
-        (5, 200, random.uniform(3, 25)),
-        builder.material(25, "facade", "dapple"),
-    )
-
-    for lane in (0.0, -3.2, 3.2):
-        if random.random() < (0.6 if lane == 0 else 0.35):
-            pace = speed * (random.uniform(0.3, 1.4) if lane <= 0 else random.uniform(-1.2, 1.2))
-            builder.vehicle(log_uniform(random, 7, 40), lane + random.normal(0, 0.7), pace)
-    if random.random() < 0.15:
-        builder.vehicle(random.uniform(10, 30), random.normal(0, 6), random.normal(0, 5), np.pi / 2)
-    for _ in range(random.integers(4)):
-        cycling = random.random() < 0.5
-        pace = speed * random.uniform(0.4, 1.2) if cycling else random.normal(0, 1)
-        velocity = (pace, random.normal(0, 0.2 if cycling else 0.8), 0)
-        builder.person(log_uniform(random, 5, 30), random.normal(0, 3), velocity)
-
-
-def _build_roadside(builder: SceneBuilder, side: int, kerb: float, length: float) -> None:
-    random = builder.random
-    verge = builder.material(5, "grain", "tiles", "dapple", glossy=0)
-    builder.add((length / 2, side * (kerb + 15), 0), (2 * length, 30, 0.12), verge)
-    built_up, parked, wooded = random.random(3) ** 0.7
-    setback = kerb + log_uniform(random, 1.5, 20)
-    for x in np.arange(0, length, 11):
-        if random.random() < built_up:
-            size = (random.uniform(8, 13), 10, random.uniform(3, 16))
-            facade = builder.material(14, "facade", "facade", "tiles", "clutter", bare=0.1)
-            builder.add((x, side * (setback + 5 + random.uniform(0, 2)), 0), size, facade)
-        if random.random() < 0.3:
-            holes = 0.45 * (random.random() < 0.6)
-            fence = builder.material(4, "stripes", "grain", "dapple", bare=0, holes=holes)
-            builder.add((x, side * (kerb + 1.5), 0), (11, 0.1, random.uniform(0.8, 2.5)), fence)
-    for x in np.arange(0, length, 5.5):
-        if random.random() < parked - 0.3:
-            builder.vehicle(x, side * (kerb + random.normal(0, 0.2)), 0, random.normal(0, 0.1))
-        y = side * (kerb + log_uniform(random, 0.5, 15))
-        if random.random() < wooded:
-            _build_vegetation(builder, x + random.normal(0, 2), y)
-        if random.random() < 0.35:
-            foot = (x + random.normal(0, 2), side * (kerb + random.uniform(0, 2)), 0)
-            height, thickness = log_uniform(random, 0.9, 7), log_uniform(random, 0.06, 0.25)
-            builder.add(
-                foot, (thickness, thickness, height), builder.material(2), solid=Solid.CYLINDER
-            )
-            if random.random() < 0.4:
-                sign = (0.05, log_uniform(random, 0.4, 2), log_uniform(random, 0.4, 1.5))
-                builder.add((*foot[:2], height), sign, builder.material(2, "marks", "clutter"))
 
 
 def _build_vegetation(builder: SceneBuilder, x: float, y: float) -> None:

@@ -1,103 +1,102 @@
-"""Shades a scene."""
+"""A scene as one camera sees it."""
 
-from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
 
 from vmde_ros.geometry.camera import Pinhole
-from vmde_ros.simulation.raycast import cast, ray_coordinates
-from vmde_ros.simulation.scene import Scene, Solid
-from vmde_ros.simulation.textures import look_up
+from vmde_ros.simulation.raycast import Geometry, PackedShapes
+from vmde_ros.simulation.scene import Scene, Vector
+from vmde_ros.simulation.shading import PROBE, PROBE_STRIDE, Light, View, probe_soft_light, shade
 
+_NEAR = 0.02  # metres
 _FLOOR_MIRROR = np.diag([1.0, 1.0, -1.0, 1.0])
+_NO_PROBES = np.zeros((0, 0), PROBE)
+_packed: WeakKeyDictionary[Scene, PackedShapes] = WeakKeyDictionary()
 
 
 def render(
     scene: Scene, time: float, world_from_camera: np.ndarray, camera: Pinhole
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Brightness (H, W, 3), about 0 to 1; depth (H, W), inf for the sky; shape index (H, W)."""
-    world_from_unit = np.tile(np.eye(4), (len(scene.shapes), 1, 1))
-    world_from_unit[:, :3, :3] = [shape.rotation * shape.size / 2 for shape in scene.shapes]
-    world_from_unit[:, :3, 3] = [shape.centre + shape.velocity * time for shape in scene.shapes]
-    camera_from_unit = np.linalg.inv(world_from_camera) @ world_from_unit
-    depth, index = cast(scene.shapes, camera_from_unit, camera)
-    picture = _shade(scene, world_from_camera, camera_from_unit, camera, depth, index)
+    """Brightness (H, W, 3), about 0 to 1; depth (H, W), inf for the sky; shape index (H, W).
+
+    In a mirror or a pane of glass, the depth and the index are the pane's.
+    """
+    if scene not in _packed:
+        _packed[scene] = PackedShapes(scene.shapes, scene.shadow_texture)
+    geometry, light, view = _packed[scene].at(time), _light(scene), _view(world_from_camera, camera)
+    probes = _NO_PROBES
+    if light.occlusion_radius:
+        rows, columns = camera.height // PROBE_STRIDE + 2, camera.width // PROBE_STRIDE + 2
+        probes = np.zeros((rows, columns), PROBE)
+        probe_soft_light(geometry, light, view, probes)
+    depth = np.full((camera.height, camera.width), _NEAR, np.float32)
+    picture, index = _trace(geometry, light, view, probes, depth)
     if scene.floor_mirror:
-        above_floor = replace(scene, shapes=scene.shapes[1:], floor_mirror=0.0)
-        blurred = camera.resized(camera.width // 2, camera.height // 2)
-        reflection = render(above_floor, time, _FLOOR_MIRROR @ world_from_camera, blurred)[0]
-        on_floor = (index == 0) & np.isfinite(depth)
-        mixed = picture + scene.floor_mirror * (cv2.resize(reflection, camera.size) - picture)
-        picture[on_floor] = mixed[on_floor]
-    return picture, depth, index
+        ground = scene.shapes[0].material
+        is_ground = [shape.drivable and shape.material is ground for shape in scene.shapes]
+        on_floor = np.array([True, *is_ground[1:], False])[index]
+        reflection = _reflection(scene, geometry, world_from_camera, camera, on_floor)
+        picture += (np.float32(scene.floor_mirror) * on_floor)[..., None] * (reflection - picture)
+    depth[index < 0] = np.inf
+    return picture, depth, np.maximum(index, 0)
 
 
-def _shade(
+def _trace(
+    geometry: Geometry, light: Light, view: View, probes: np.ndarray, depth: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    picture, index = np.zeros((*depth.shape, 3), np.float32), np.zeros(depth.shape, np.intp)
+    shade(geometry, light, view, probes, picture, depth, index)
+    return picture, index
+
+
+def _reflection(
     scene: Scene,
+    geometry: Geometry,
     world_from_camera: np.ndarray,
-    camera_from_unit: np.ndarray,
     camera: Pinhole,
-    depth: np.ndarray,
-    index: np.ndarray,
+    on_floor: np.ndarray,
 ) -> np.ndarray:
-    def per_pixel(per_shape: object) -> np.ndarray:
-        return np.ascontiguousarray(np.array(per_shape, np.float32).T).take(index, axis=-1)
+    """What a camera below the floor would see from the floor onward, at half the resolution."""
+    half = camera.resized(camera.width // 2, camera.height // 2)
+    view = _view(_FLOOR_MIRROR @ world_from_camera, half)
+    per_column, per_row, offset = view.world_from_pixel[2]
+    rise = per_column * np.arange(half.width) + per_row * np.arange(half.height)[:, None] + offset
+    wanted = cv2.resize(on_floor.astype(np.float32), half.size, interpolation=cv2.INTER_AREA) > 0
+    start = np.where(wanted, (1e-3 - view.origin[2]) / np.maximum(rise, 1e-6), -1)
+    picture = _trace(geometry, _light(scene), view, _NO_PROBES, start.astype(np.float32))[0]
+    weighted = np.dstack([picture, wanted.astype(np.float32)])
+    if blur := scene.lighting.floor_roughness * half.fx:
+        weighted = cv2.GaussianBlur(weighted, (0, 0), sigmaX=blur, sigmaY=2.5 * blur)
+    weighted = cv2.resize(weighted, camera.size)
+    return weighted[..., :3] / (weighted[..., 3:] + np.float32(1e-6))
 
-    shapes, materials = scene.shapes, [shape.material for shape in scene.shapes]
-    x, y = ray_coordinates(camera)
-    sky = np.isinf(depth)
-    z = np.where(sky, np.float32(1), depth)
-    unit_from_camera = np.linalg.inv(camera_from_unit)[:, :3]
-    matrix = per_pixel(unit_from_camera.transpose(0, 2, 1))
-    direction = matrix[:, 0] * x + matrix[:, 1] * y + matrix[:, 2]
-    unit = direction * z + matrix[:, 3]
-    half_size = per_pixel([shape.size / 2 for shape in shapes])
 
-    # Everything from here on is in each shape's own frame, in metres.
-    roundness = {Solid.BOX: (0, 0, 0), Solid.CYLINDER: (1, 1, 0), Solid.ELLIPSOID: (1, 1, 1)}
-    reach = np.abs(unit)
-    on_slab = reach >= np.maximum(reach.max(axis=0), 0.99)
-    normal = unit / half_size * np.maximum(on_slab, per_pixel([roundness[s.solid] for s in shapes]))
-    normal /= np.sqrt((normal * normal).sum(axis=0)) + 1e-9
-    view = direction * half_size / np.sqrt(x * x + y * y + 1)
-    facing = (view * normal).sum(axis=0)
-    footprint = z / np.float32(camera.fx) / np.sqrt(np.abs(facing) + 0.02)
+def _view(world_from_camera: np.ndarray, camera: Pinhole) -> View:
+    world_from_pixel = world_from_camera[:3, :3] @ np.linalg.inv(camera.matrix)
+    return View(_vector(world_from_camera[:3, 3]), world_from_pixel, float(1 / camera.fx))
 
-    metres, lean = unit * half_size, np.abs(normal)
-    flat = lean[2] > 0.7
-    u = np.where(flat | (lean[1] > lean[0]), metres[0], metres[1])
-    v = np.where(flat, metres[1], metres[2])
-    texture, scale, contrast, gloss = per_pixel(
-        [(m.texture, 1 / m.repeat, m.contrast, m.gloss) for m in materials]
+
+def _light(scene: Scene) -> Light:
+    lighting = scene.lighting
+    return Light(
+        _vector(scene.sun),
+        _vector(lighting.sun_colour, 1.3 - scene.ambient),
+        _vector(lighting.ambient_colour, scene.ambient),
+        _vector(scene.sky),
+        _vector(lighting.lamp_colour),
+        float(lighting.lamp_spacing),
+        float(lighting.lamp_height),
+        float(lighting.occlusion_radius),
+        float(lighting.haze),
+        bool(lighting.shadows),
+        int(scene.shadow_texture),
+        float(scene.shadow_repeat),
+        float(scene.shadow_strength),
     )
-    pattern = look_up(texture, u * scale, v * scale, footprint * scale)
 
-    rotation, origin = np.split(
-        world_from_camera[:3, :, None, None].astype(np.float32), [3], axis=1
-    )
-    ray = rotation[:, 0] * x + rotation[:, 1] * y + rotation[:, 2]
-    world = ray * z + origin[:, 0]
-    # Shadows fall along the sunlight. The sky takes the same pattern by direction, as clouds.
-    along = np.where(sky, ray[:2] * 0.3, world[:2] + 0.6 * world[2]) / np.where(
-        sky, np.float32(1), np.float32(scene.shadow_repeat)
-    )
-    shadow = look_up(scene.shadow_texture, along[0], along[1], footprint / scene.shadow_repeat)
-    lit = 1 - np.float32(scene.shadow_strength / 255) * shadow[..., 0]
-    sunlight = np.maximum((normal * per_pixel([scene.sun @ s.rotation for s in shapes])).sum(0), 0)
-    light = (scene.ambient + (1.3 - scene.ambient) * sunlight) * lit
 
-    # Gloss mirrors distant surroundings, which do not move with the surface.
-    mirrored = view - 2 * facing * normal
-    surroundings = look_up(
-        scene.shadow_texture,
-        mirrored[0] * 0.4,
-        (mirrored[1] + mirrored[2]) * 0.4,
-        np.full_like(z, 0.01),
-    )
-    sheen = gloss * surroundings[..., 0] / np.float32(255)
-
-    albedo = 1 + contrast * (pattern.transpose(2, 0, 1) * np.float32(2 / 255) - 1)
-    picture = per_pixel([m.colour for m in materials]) * albedo * light + sheen
-    clouds = np.array(scene.sky, np.float32)[:, None, None] * (0.8 + 0.2 * lit)
-    return cv2.merge(list(np.where(sky, clouds, picture).astype(np.float32)))
+def _vector(values: np.ndarray | Vector, factor: float = 1.0) -> Vector:
+    """Python floats, since Numba would compile again for any other type."""
+    return float(values[0] * factor), float(values[1] * factor), float(values[2] * factor)

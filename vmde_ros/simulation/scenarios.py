@@ -1,58 +1,68 @@
-"""Seeded episodes of every kind: the bundled model's training data."""
+"""Seeded episodes of every kind: the multi-view network's training data."""
 
 import numpy as np
 from numpy.random import Generator
 
 from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.simulation import furniture
+from vmde_ros.simulation.clutter import floor_item
 from vmde_ros.simulation.episode import Episode, Sensor
+from vmde_ros.simulation.interiors import Interior, build_interior
 from vmde_ros.simulation.paths import (
     OdometryFaults,
     camera_mount,
     carry,
     drive,
+    manoeuvres,
     measure_odometry,
     sway,
 )
-from vmde_ros.simulation.places import build_desk, build_field, build_room, build_street
 from vmde_ros.simulation.scene import Scene
 from vmde_ros.simulation.scene_builder import SceneBuilder, log_uniform
+from vmde_ros.simulation.streets import build_street, build_yard
 
-KINDS = {"street": 0.36, "hand-held": 0.4, "indoor robot": 0.16, "outdoor robot": 0.08}
+KINDS = {
+    "indoor robot": 0.42,
+    "street": 0.24,
+    "hand-held": 0.24,
+    "outdoor robot": 0.07,
+    "drone": 0.03,
+}
+INTERIORS = {
+    Interior.HOME: 0.32,
+    Interior.OFFICE: 0.22,
+    Interior.CORRIDOR: 0.19,
+    Interior.SHOP: 0.07,
+    Interior.WAREHOUSE: 0.2,
+}
+Staging = tuple[np.ndarray, np.ndarray, Scene]  # body_from_camera, world_from_body, scene
 
 
-def random_episode(seed: int, frames: int) -> Episode:
+def random_episode(seed: int, frames: int, kind: str | None = None) -> Episode:
+    """Of one of KINDS, or of any. Robots stop, turn on the spot and reverse every few seconds."""
     random = np.random.default_rng(seed)
-    kind = random.choice(list(KINDS), p=list(KINDS.values()))
+    drawn = random.choice(list(KINDS), p=list(KINDS.values()))
+    kind = kind or drawn
     times = np.arange(frames) / random.uniform(5, 10)
+    on_wheels = kind not in ("hand-held", "drone")
     if kind == "street":
         mount, path, scene = _street(random, times)
-    elif kind == "hand-held":
-        mount, path, scene = _hand_held(random, times)
-    else:
+    elif on_wheels:
         mount, path, scene = _robot(random, times, outdoors=kind == "outdoor robot")
+    else:
+        mount, path, scene = (_drone if kind == "drone" else _hand_held)(random, times)
     faults = OdometryFaults(
-        step_error=log_uniform(random, 0.01, 0.25 if kind == "hand-held" else 0.08),
+        step_error=log_uniform(random, 0.01, 0.08 if on_wheels else 0.25),
         turn_error=log_uniform(random, 0.005, 0.08),
         rotation_jitter=log_uniform(random, 0.0002, 0.003),
-        planar=kind != "hand-held" and random.random() < 0.5,
-    )
-    sensor = Sensor(
-        noise=log_uniform(random, 0.4, 3),
-        defocus=log_uniform(random, 0.25, 0.9),
-        exposure_time=log_uniform(random, 0.002, 0.03),
-        readout_time=random.uniform(0, 0.03) * (random.random() < 0.5),
-        flicker=log_uniform(random, 0.003, 0.06),
-        brightness=random.uniform(0.15, 0.6),
-        gamma=random.uniform(0.5, 1.1),
-        focal_error=random.normal(0, 0.008),
-        monochrome=random.random() < 0.1,
+        planar=on_wheels and random.random() < (0.5 if kind == "street" else 0.8),
     )
     width, height = (384, 128) if kind == "street" and random.random() < 0.7 else (256, 192)
-    focal = log_uniform(random, 160, 330)
+    focal = log_uniform(random, 140, 330)
     cx, cy = np.array([width, height]) / 2 + random.normal(0, 5, 2)
     camera = Pinhole(width, height, focal, focal, float(cx), float(cy))
     odometry = measure_odometry(random, times, path, faults)
-    return Episode(scene, camera, sensor, times, mount, path, odometry)
+    return Episode(scene, camera, Sensor.at_random(random), times, mount, path, odometry)
 
 
 def builder_along(
@@ -61,60 +71,57 @@ def builder_along(
     return SceneBuilder(random, np.column_stack([times, world_from_camera[:, :3, 3]]), clearance)
 
 
-def _street(random: Generator, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, Scene]:
-    speed = log_uniform(random, 2, 12)
-    turn_rate = random.normal(0, 0.2) * (random.random() < 0.4)
-    heading = turn_rate * (times - random.uniform(0, 1.5) * times[-1])
+def any_interior(random: Generator) -> Interior:
+    return list(INTERIORS)[random.choice(len(INTERIORS), p=list(INTERIORS.values()))]
+
+
+def _street(random: Generator, times: np.ndarray) -> Staging:
+    creeping = random.random() < 0.25
+    speed = random.uniform(0.5, 2.5) if creeping else log_uniform(random, 2.5, 14)
+    turn_rate = random.normal(0, 0.15) * (random.random() < 0.35 and not creeping)
+    heading = np.clip(turn_rate * (times - random.uniform(0, 1.5) * times[-1]), -0.6, 0.6)
     speeds = speed * (1 + 0.1 * sway(random, times, 0.1, 1)[:, 0])
+    if creeping:
+        speeds *= np.maximum(1 - times / (random.uniform(0.6, 2) * times[-1] + 1e-6), 0)
     path = drive(random, times, speeds, heading, shake=log_uniform(random, 0.0005, 0.005))
     mount = camera_mount(1.0, random.uniform(1.0, 2.1), *random.normal(0, 0.04, 2))
     builder = builder_along(random, times, path @ mount, clearance=0.9)
-    build_street(builder, path[-1, 0, 3] + random.uniform(40, 90), speed)
-    return mount, path, builder.finish(outdoors=True)
+    return mount, path, build_street(builder, path[-1, 0, 3] + random.uniform(50, 100), speed)
 
 
-def _hand_held(random: Generator, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, Scene]:
+def _hand_held(random: Generator, times: np.ndarray) -> Staging:
     pitch, at_desk = random.uniform(0, 0.7), random.random() < 0.7
     path = carry(random, times, log_uniform(random, 0.1, 0.7), log_uniform(random, 0.05, 0.6))
     path[:, :3, 3] += (0, 0, random.uniform(1.1, 1.7)) - path[len(times) // 2, :3, 3]
-    mount = camera_mount(0.0, 0.0, pitch)
+    mount = camera_mount(0.0, 0.0, pitch, random.normal(0, 0.4))
     builder = builder_along(random, times, path @ mount, clearance=0.3)
-    _room_around(builder, path)
     if at_desk:
-        build_desk(
-            builder, random.uniform(0.8, 1.8), random.normal(0, 0.3), int(random.integers(8, 45))
-        )
-    return mount, path, builder.finish(outdoors=False, floor_mirror=_floor_mirror(random, 0.15))
+        table = builder.pick(furniture.desk, furniture.desk, furniture.dining_set)(builder)
+        builder.place(table, random.uniform(0.8, 1.8), random.normal(0, 0.3), np.pi)
+    return mount, path, build_interior(builder, builder.pick(Interior.HOME, Interior.OFFICE))
 
 
-def _robot(
-    random: Generator, times: np.ndarray, outdoors: bool
-) -> tuple[np.ndarray, np.ndarray, Scene]:
-    speeds = np.full(len(times), log_uniform(random, 0.25, 1.5) * random.choice([1, 1, 1, 1, -1]))
-    heading = sway(random, times, 0.1, 1)[:, 0] * log_uniform(random, 0.02, 0.8)
+def _drone(random: Generator, times: np.ndarray) -> Staging:
+    path = carry(random, times, 0.5, log_uniform(random, 0.05, 0.4))
+    path[:, :3, 3] += np.outer(times, random.normal((2, 0, 0), (1.5, 1, 0.1)))
+    path[:, 2, 3] += log_uniform(random, 1.5, 12) - path[:, 2, 3].min()
+    mount = camera_mount(0.0, 0.0, random.uniform(0, 1.2))
+    return mount, path, build_yard(builder_along(random, times, path @ mount, clearance=0.8))
+
+
+def _robot(random: Generator, times: np.ndarray, outdoors: bool) -> Staging:
+    speeds, heading = manoeuvres(random, times, log_uniform(random, 0.2, 1.3))
+    heading += random.normal(0, 0.15) if random.random() < 0.5 else random.uniform(-np.pi, np.pi)
     shake = log_uniform(random, 0.0005, 0.015 if outdoors else 0.004)
-    path = drive(random, times, speeds, heading + random.normal(0, 0.3), shake)
-    height, yaw = log_uniform(random, 0.15, 1.2), random.normal(0, 1) * (random.random() < 0.15)
-    mount = camera_mount(random.uniform(0, 0.3), height, random.normal(0.05, 0.12), yaw)
-    builder = builder_along(random, times, path @ mount, clearance=0.25)
-    if outdoors:
-        build_field(builder)
-    else:
-        _room_around(builder, path)
-    for _ in range(random.integers(4)):
-        x, y, _, _ = path[-1] @ (random.uniform(0.6, 3), random.normal(0, 0.4), 0, 1)
-        builder.oddment((x, y, 0), log_uniform(random, 0.15, 0.7))
-    mirror = 0.0 if outdoors else _floor_mirror(random, 0.45)
-    return mount, path, builder.finish(outdoors, mirror)
-
-
-def _room_around(builder: SceneBuilder, path: np.ndarray) -> None:
-    random = builder.random
-    low = path[:, :2, 3].min(axis=0) - random.uniform(0.7, (1.5, 3.5))
-    high = path[:, :2, 3].max(axis=0) + random.uniform((1.2, 0.7), (6, 3.5))
-    floor = builder.material(2, "wood", "tiles", "grain", "stripes", bare=0.2, glossy=0.1)
-    build_room(builder, low, high, floor)
-
-
-def _floor_mirror(random: Generator, chance: float) -> float:
-    return random.uniform(0.05, 0.4) * (random.random() < chance)
+    path = drive(random, times, speeds, heading, shake)
+    height, yaw = log_uniform(random, 0.1, 1.8), random.normal(0, 1) * (random.random() < 0.12)
+    mount = camera_mount(random.uniform(0, 0.3), height, random.normal(0.08, 0.12), yaw)
+    # The chassis needs room as well as the camera.
+    swept = np.concatenate([path @ mount, path @ camera_mount(0, 0.2)])
+    builder = builder_along(random, np.tile(times, 2), swept, clearance=0.25)
+    ahead = path[-1] @ (random.uniform(0.7, 2.5), random.normal(0, 0.3), 0, 1)
+    if builder.chance(0.6):
+        maker = builder.pick(floor_item, furniture.chair, furniture.table, furniture.bin_)
+        builder.place(maker(builder), ahead[0], ahead[1], builder.any_yaw())
+    scene = build_yard(builder) if outdoors else build_interior(builder, any_interior(random))
+    return mount, path, scene
