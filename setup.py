@@ -31,6 +31,7 @@ setup(
         "jinja2>=3.0",
         "matplotlib>=3.5",
         "mcap>=1.1",
+        "numba>=0.59",
         "numpy>=1.21",
         "opencv-python-headless>=4.5",
         "pillow>=9.0",
@@ -47,6 +48,7 @@ setup(
     extras_require={
         "ros": ROS_WHEELS,
         "export": ["onnx>=1.16", "onnxscript>=0.3", "onnxruntime>=1.18"],
+        "train": ["scikit-image>=0.19"],
         "test": ["pytest", "hypothesis"],
     },
     entry_points={

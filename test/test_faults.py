@@ -10,12 +10,12 @@ from scipy.spatial.transform import Rotation
 
 from vmde_ros.bags.writer import BUILDER
 from vmde_ros.frame import NANOSECONDS, Frame
-from vmde_ros.geometry.pose import rigid, to_vector
+from vmde_ros.geometry.pose import LINK_FROM_OPTICAL, rigid, to_vector
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.picture_maker import read_ignore_mask
 from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
-from vmde_ros.simulation.paths import LINK_FROM_OPTICAL, drive, sway
+from vmde_ros.simulation.paths import drive, sway
 from vmde_ros.simulation.tour import room_tour
 
 FAULT = range(12, 20)

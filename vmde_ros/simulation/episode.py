@@ -67,6 +67,7 @@ class Episode:
     body_from_camera: np.ndarray
     world_from_body: np.ndarray  # (N, 4, 4)
     odom_from_body: np.ndarray  # (N, 4, 4)
+    on_wheels: bool = True  # the body's origin is then on the floor
 
     def shots(self) -> Iterator[Shot]:
         random = np.random.default_rng(len(self.scene.shapes))
@@ -95,8 +96,17 @@ class Episode:
             image = develop(radiance * np.float32(exposure), streak, sensor, random)
             odom_from_camera = self.odom_from_body[number] @ self.body_from_camera
             stamp = _FIRST_STAMP + round(time * NANOSECONDS)
+            frame = Frame(
+                stamp,
+                CAMERA_FRAME,
+                image,
+                camera,
+                odom_from_camera,
+                body_from_camera=self.body_from_camera,
+                footprint_height=float(self.body_from_camera[2, 3]) * self.on_wheels,
+            )
             yield Shot(
-                Frame(stamp, CAMERA_FRAME, image, camera, odom_from_camera),
+                frame,
                 _nearest(depth, camera),
                 _nearest(index.astype(np.int32), camera),
                 poses[number],

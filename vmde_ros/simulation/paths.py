@@ -6,10 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from vmde_ros.geometry.pose import relative, rigid
-
-# x forward, y left, z up, from x right, y down, z forward
-LINK_FROM_OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+from vmde_ros.geometry.pose import LINK_FROM_OPTICAL, relative, rigid
 
 
 def camera_mount(forward: float, height: float, pitch: float = 0.0, yaw: float = 0.0) -> np.ndarray:

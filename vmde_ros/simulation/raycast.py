@@ -159,7 +159,7 @@ def _split(nodes: np.ndarray, low: np.ndarray, high: np.ndarray, by_key: np.ndar
             left, right = start, middle
             for shape in by_key[key, start:end]:
                 spare[left if goes_left[shape] else right] = shape
-                left, right = left + goes_left[shape], right + 1 - goes_left[shape]
+                left, right = (left + 1, right) if goes_left[shape] else (left, right + 1)
             for place in range(start, end):
                 by_key[key, place] = spare[place]
         nodes[node]["child"] = used

@@ -16,7 +16,7 @@ TOPIC_TYPES = {
     "/image": "sensor_msgs/msg/Image",
 }
 TRUTH_TOPIC = "/truth/depth"
-BODY_FRAME = "base_link"
+BODY_FRAME, FOOTPRINT_FRAME = "base_link", "base_footprint"
 
 
 def robot_messages(builder: MessageBuilder, episode: Episode, shot: Shot) -> dict[str, Message]:
@@ -31,7 +31,12 @@ def robot_messages(builder: MessageBuilder, episode: Episode, shot: Shot) -> dic
 
 
 def mount_message(builder: MessageBuilder, episode: Episode) -> Message:
-    return builder.transform(0, BODY_FRAME, CAMERA_FRAME, episode.body_from_camera)
+    message = builder.transform(0, BODY_FRAME, CAMERA_FRAME, episode.body_from_camera)
+    if episode.on_wheels:
+        message.transforms += builder.transform(
+            0, BODY_FRAME, FOOTPRINT_FRAME, np.eye(4)
+        ).transforms
+    return message
 
 
 def record(episode: Episode, path: Path) -> None:

@@ -62,7 +62,7 @@ def random_episode(seed: int, frames: int, kind: str | None = None) -> Episode:
     cx, cy = np.array([width, height]) / 2 + random.normal(0, 5, 2)
     camera = Pinhole(width, height, focal, focal, float(cx), float(cy))
     odometry = measure_odometry(random, times, path, faults)
-    return Episode(scene, camera, Sensor.at_random(random), times, mount, path, odometry)
+    return Episode(scene, camera, Sensor.at_random(random), times, mount, path, odometry, on_wheels)
 
 
 def builder_along(

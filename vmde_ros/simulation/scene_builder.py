@@ -1,5 +1,6 @@
 """Places shapes and everyday things, clear of the camera's path."""
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -106,8 +107,9 @@ class SceneBuilder(Materials):
                 return False
             if not overlap:
                 self.bounds = np.concatenate([self.bounds, [[low, high]]])
-        parts = zip(solids, centre, size, rotation, materials, tapers, strict=True)
-        self.shapes += [Shape(*part[:5], motion, part[5]) for part in parts]
+        self.shapes += map(
+            Shape, solids, centre, size, rotation, materials, itertools.repeat(motion), tapers
+        )
         return True
 
     def reserve(self, area: Rectangle) -> bool:

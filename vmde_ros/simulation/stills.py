@@ -9,10 +9,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from vmde_ros.geometry.camera import Pinhole
-from vmde_ros.geometry.pose import rigid
+from vmde_ros.geometry.pose import LINK_FROM_OPTICAL, rigid
 from vmde_ros.simulation.episode import Sensor, develop
 from vmde_ros.simulation.interiors import Interior, build_interior
-from vmde_ros.simulation.paths import LINK_FROM_OPTICAL
 from vmde_ros.simulation.render import render
 from vmde_ros.simulation.scenarios import any_interior
 from vmde_ros.simulation.scene import Scene

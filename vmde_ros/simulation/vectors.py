@@ -1,15 +1,17 @@
 """Three-vectors as tuples, which Numba keeps in registers."""
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
 
 from vmde_ros.simulation.scene import Vector
 
-compiled = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
+compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)
 # For the inner loops: they allocate nothing, and counting references would double their time.
-inner = numba.njit(forceinline=True, fastmath=True, error_model="numpy", _nrt=False)
+inner = numba.njit(forceinline=True, **(_OPTIONS | {"_nrt": False}))
 
 
 @inner
