@@ -6,12 +6,13 @@ from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from vmde_ros.cli import bench, check, convert, demo, export, replay, train
+from vmde_ros.cli import bench, check, convert, demo, export, fetch, replay, train
 from vmde_ros.cli import eval as evaluate
 from vmde_ros.cli import map as site_map
 from vmde_ros.errors import VmdeError
 
 _COMMANDS = {
+    "fetch": fetch,
     "demo": demo,
     "check": check,
     "train": train,

@@ -1,0 +1,65 @@
+"""What the single-image network minimises where the true depth is known."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from vmde_ros.networks.single_image_head import Prediction
+from vmde_ros.training.single_image_data import Batch
+
+_OUTLINE_REACH, _OUTLINE_STEP = 0.04, -math.log(0.8)  # share of the width; a fifth nearer
+_FLOOR_WEIGHT, _SKY_WEIGHT, _OUTLINE_WEIGHT = 0.5, 0.1, 2.5
+_TERM_WEIGHTS = {
+    "depth": 1.0,
+    "slopes": 1.0,
+    "scale": 0.1,
+    "stddev": 0.1,
+    "shared": 0.01,
+    "floor": 0.4,
+}
+
+
+def pixel_weights(batch: Batch) -> Tensor:
+    """Most for what is a fifth nearer than something beside it: legs, poles and outlines."""
+    reach = round(_OUTLINE_REACH * batch.log_depth.shape[-1])
+    beside = functional.max_pool2d(batch.log_depth, (1, 2 * reach + 1), 1, (0, reach))
+    weights = torch.where(beside - batch.log_depth > _OUTLINE_STEP, _OUTLINE_WEIGHT, 1.0)
+    weights = torch.where(batch.floor > 0, _FLOOR_WEIGHT, weights)
+    weights = torch.where(batch.sky, _SKY_WEIGHT, weights)
+    return weights / weights.mean()
+
+
+def supervised_loss(prediction: Prediction, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+    """The total, and its terms. The depth fits the median, and the stddevs fit what is left."""
+    weights, error = pixel_weights(batch), prediction.log_depth - batch.log_depth
+    precision = ~batch.sky / prediction.stddev.detach() ** 2 + 1e-6
+    shared = (precision * error).sum((2, 3), keepdim=True) / precision.sum((2, 3), keepdim=True)
+    scale_is_free = (batch.viewpoint.camera_height == 0).view(-1, 1, 1, 1)
+    likelihood = torch.where(batch.floor > 0, prediction.floor, 1 - prediction.floor)
+    terms = {
+        "depth": (weights * (error - shared * scale_is_free).abs()).mean(),
+        "slopes": _slope_error(error, weights),
+        "scale": (shared * scale_is_free).abs().mean(),
+        "stddev": (weights * _surprise((error - shared).detach(), prediction.stddev)).mean(),
+        "shared": _surprise(shared.detach(), prediction.shared_stddev).mean(),
+        "floor": -(weights * (likelihood + 1e-6).log()).mean(),
+    }
+    return torch.stack([_TERM_WEIGHTS[name] * term for name, term in terms.items()]).sum(), terms
+
+
+def _surprise(error: Tensor, stddev: Tensor) -> Tensor:
+    """The Gaussian's negative log likelihood, growing only linearly beyond three stddevs."""
+    zero = torch.zeros_like(error)
+    return stddev.log() + functional.huber_loss(error / stddev, zero, reduction="none", delta=3.0)
+
+
+def _slope_error(error: Tensor, weights: Tensor) -> Tensor:
+    """Keeps planes flat and steps sharp."""
+    terms = []
+    for stride in (1, 4, 12):
+        coarse, weight = error[..., ::stride, ::stride], weights[..., ::stride, ::stride]
+        terms.append((coarse.diff(dim=2).abs() * weight[:, :, 1:]).mean())
+        terms.append((coarse.diff(dim=3).abs() * weight[..., 1:]).mean())
+    return torch.stack(terms).mean()
