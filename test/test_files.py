@@ -82,9 +82,14 @@ def test_sigterm_saves_the_training(tmp_path, monkeypatch):
         group = ProcessGroup(torch.device("cpu"))
         optimise(network, optimizer, lambda: torch.ones(()), share_done, checkpoint, group)
 
+    def state_dict(whole=network.state_dict):
+        signal.raise_signal(signal.SIGTERM)  # again, while saving
+        return whole()
+
     monkeypatch.setattr(train, "run", run)
+    monkeypatch.setattr(network, "state_dict", state_dict)
     assert vmde("train", "bag", "-o", tmp_path / "model") == 143
-    assert checkpoint.restore(network, optimizer).steps == 3
+    assert checkpoint.restore(torch.nn.Linear(2, 1), optimizer).steps == 3
 
 
 def test_a_dead_writers_draft_is_cleared_and_a_live_ones_is_not(tmp_path):

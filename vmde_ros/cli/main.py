@@ -33,27 +33,28 @@ def main(argv: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
     arguments = parser.parse_args(argv)
+    received: list[int] = [signal.SIGINT]
     try:
-        with _terminated_as_by_ctrl_c():
+        with _terminated_as_by_ctrl_c(received):
             _COMMANDS[arguments.command].run(arguments)
     except (VmdeError, OSError) as error:
         print(f"vmde {arguments.command}: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt as interrupt:
-        return 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
+    except KeyboardInterrupt:
+        return 128 + received[-1]
     return 0
 
 
 @contextmanager
-def _terminated_as_by_ctrl_c() -> Iterator[None]:
+def _terminated_as_by_ctrl_c(received: list[int]) -> Iterator[None]:
     """So that drafts are removed and training is saved when a scheduler or a terminal ends us."""
     named = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
     fatal = [each for each in named if signal.getsignal(each) == signal.SIG_DFL]
 
     def interrupt(number: int, _: object) -> None:
-        for each in fatal:  # a second one must not cut the saving short
-            signal.signal(each, signal.SIG_IGN)
-        raise KeyboardInterrupt(number)
+        received.append(number)
+        if sys.exc_info()[0] is not KeyboardInterrupt:  # a second one must not cut the saving short
+            raise KeyboardInterrupt
 
     for each in fatal:
         signal.signal(each, interrupt)
