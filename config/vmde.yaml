@@ -109,5 +109,18 @@
     # LiDAR bears witness to the scale, it is a floor on sigma / depth. (0 to 1)
     odometry_scale_error: 0.01
 
+    # A 2-D LiDAR on `scan` corrects the wheels' scale. The `scan` launch argument sets it.
+    use_scan: false
+
+    # Where learning the lens starts, as `vmde check --save` writes it: log of the focal scale, the
+    # principal point's shift x and y in focal lengths, radial term, readout in seconds.
+    lens_correction: []
+
+    # Likewise for the mount: a rotation vector in the upright optical frame, in radians.
+    mount_correction: []
+
+    # Likewise for the odometry: the true turn over the stated one. (0.6 to 1.4)
+    turn_gain: 1.0
+
     # The node configures and activates itself.
     autostart: true

@@ -10,6 +10,7 @@ from vmde_ros.geometry.floor import Floor
 from vmde_ros.mapping.obstacles import Obstacles
 
 if TYPE_CHECKING:
+    from vmde_ros.calibration.findings import Findings
     from vmde_ros.tracking.window import Window
 
 
@@ -32,6 +33,9 @@ class DepthEstimate:
     floor: Floor | None = None
     no_floor: str = ""  # why there is none
     floor_probability: np.ndarray | None = None  # that the pixel shows floor to drive on
+    calibration: "Findings | None" = None  # what has been learnt about the robot
+    # The same upright and through the learnt lens and mount, as the map takes it.
+    corrected: "DepthEstimate | None" = field(default=None, repr=False)
     window: "Window | None" = field(default=None, repr=False)  # refined poses and corners
     obstacles: Obstacles | None = None  # None while there is no floor
 

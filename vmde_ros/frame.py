@@ -39,6 +39,11 @@ class Frame:
     body_frame: str = "base_link"
     footprint_height: float = 0.0  # of the camera above `base_footprint`; 0 if TF has no such frame
     pose_source: PoseSource | None = None  # given if the time offset is to be estimated
+    speed_variance: float = 0.0  # the latest that the odometry stated
+    position_stddev: float = 0.0  # metres, from interpolating between the odometry's poses
+    twist: np.ndarray = field(default_factory=lambda: np.zeros(6))  # m/s, rad/s; optical frame
+    # In the picture, from the row that the sensor reads first to its last.
+    readout_direction: np.ndarray = field(default_factory=lambda: np.array([0.0, 1.0]))
     scan: np.ndarray | None = None  # (N, 3): a 2-D LiDAR's returns, in the optical frame
 
 

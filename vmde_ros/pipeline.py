@@ -64,20 +64,21 @@ class Pipeline:
         return self.process_frame(self._feed.frame(image, seconds, odom_from_camera))
 
     @torch.inference_mode()
-    def process_frame(self, frame: Frame) -> DepthEstimate:
-        if frame.camera != self._camera:
-            self._start_afresh(frame.camera)
+    def process_frame(self, recorded: Frame) -> DepthEstimate:
+        if recorded.camera != self._camera:
+            self._start_afresh(recorded)
 
-        window = self._tracker.track(frame)
+        frame, corrections = self._calibrator.prepare(recorded)
+        window = self._tracker.track(frame, corrections)
         self._ended("tracking and adjustment")
 
-        self._calibrator.update(window)
+        self._calibrator.learn(window)
         self._ended("calibration")
 
         measurement = self._depth.measure(window)
         self._ended("parallax")
 
-        ground = self._ground.update(window, measurement)
+        ground = self._ground.update(window, measurement, self._calibrator.depth_stddev)
         self._ended("floor and scale")
 
         estimate = self._depth.fuse(window, measurement, ground, self.settings)
@@ -86,10 +87,14 @@ class Pipeline:
         estimate = replace(estimate, obstacles=self._map.update(estimate))
         self._ended("obstacles")
 
+        estimate = self._calibrator.as_recorded(estimate, window, ground, recorded)
         return replace(estimate, warning=self._diagnosis.warning(estimate, window, self.settings))
 
-    def _start_afresh(self, camera: Pinhole) -> None:
-        self._depth = DepthEstimator(self._networks, camera, self.device, self.settings, self._live)
-        self._tracker, self._calibrator, self._diagnosis = Tracker(), Calibrator(), Diagnosis()
-        self._map = LocalMap(self.settings)
-        self._camera, self._ground = camera, GroundEstimator(self.settings)
+    def _start_afresh(self, first: Frame) -> None:
+        settings, self._calibrator = self.settings, Calibrator(first, self.settings)
+        self._depth = DepthEstimator(
+            self._networks, self._calibrator.camera, self.device, settings, self._live
+        )
+        self._tracker, self._ground = Tracker(), GroundEstimator(settings)
+        self._map, self._diagnosis = LocalMap(settings), Diagnosis()
+        self._camera = first.camera

@@ -54,9 +54,7 @@ class Settings:
         "CPU threads for each network. More help only with cores to spare. `vmde train` takes 2.",
         limits=(1, 256),
     )
-    use_parallax: bool = _setting(
-        True, "False runs the single-image network alone."
-    )
+    use_parallax: bool = _setting(True, "False runs the single-image network alone.")
     tolerance: float = _setting(
         0.1,
         "Relative depth error that still counts as right.",
@@ -159,6 +157,21 @@ class Settings:
         "height or a LiDAR bears witness to the scale, it is a floor on sigma / depth.",
         limits=(0.0, 1.0),
     )
+    use_scan: bool = _setting(
+        False,
+        "A 2-D LiDAR on `scan` corrects the wheels' scale. The `scan` launch argument sets it.",
+    )
+    lens_correction: tuple[float, ...] = _setting(
+        (),
+        "Where learning the lens starts, as `vmde check --save` writes it: log of the focal scale, "
+        "the principal point's shift x and y in focal lengths, radial term, readout in seconds.",
+    )
+    mount_correction: tuple[float, ...] = _setting(
+        (), "Likewise for the mount: a rotation vector in the upright optical frame, in radians."
+    )
+    turn_gain: float = _setting(
+        1.0, "Likewise for the odometry: the true turn over the stated one.", limits=(0.6, 1.4)
+    )
     autostart: bool = _setting(True, "The node configures and activates itself.")
 
     def __post_init__(self) -> None:
@@ -175,6 +188,10 @@ class Settings:
             raise VmdeError("min_obstacle_height must be less than max_obstacle_height.")
         if not (self.time_offset == "auto" or abs(float(self.time_offset)) < 2**31):
             raise VmdeError("time_offset must be auto or a number of seconds.")
+        for name, count in (("lens_correction", 5), ("mount_correction", 3)):
+            values = getattr(self, name)
+            if values and not (len(values) == count and all(abs(each) <= 0.5 for each in values)):
+                raise VmdeError(f"{name} must be {count} numbers from -0.5 to 0.5.")
         mount = self.camera_mount
         if mount and not (
             len(mount) == 7

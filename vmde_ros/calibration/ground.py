@@ -1,7 +1,7 @@
 """The floor under the robot, and the scale that it and a LiDAR bear witness to."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,23 +29,42 @@ NOT_MEASURED = (
 
 
 @dataclass(frozen=True)
+class Readings:
+    """What is steady. Each pair is a value and its standard deviation; None is not measured."""
+
+    up: np.ndarray | None  # in the optical frame
+    height: tuple[float, float] | None  # by the wheels, in metres
+    stated_height: float
+    trust: Trust  # in that
+    wheels_per_lidar: tuple[float, float] | None
+    warning: str  # the witnesses of scale disagree
+
+
+@dataclass(frozen=True)
 class Ground:
     scale: Scale
     floor: Floor | None
-    no_floor: str = ""  # why there is none
-    warning: str = ""  # the witnesses of scale disagree
+    no_floor: str  # why there is none
+    readings: Readings
+
+    @property
+    def warning(self) -> str:
+        return self.readings.warning
 
 
 class GroundEstimator:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._chassis, self.tilt = Chassis(), TiltFilter()
+        self._chassis, self.tilt = Chassis(), TiltFilter(settings.mount_correction)
         self.height, self.lidar = Witness(), Witness()
         self.lidar.state(0.0, Trust.TRUSTED)
         self._restarted = False  # since the last measurement
         self._window_stddev = 0.0
 
-    def update(self, window: Window, measurement: Measurement | None) -> Ground:
+    def update(
+        self, window: Window, measurement: Measurement | None, calibration_stddev: float
+    ) -> Ground:
+        """`calibration_stddev` is of log depth, from what is not known of lens and mount."""
         frame = window.frames[-1]
         if self._settings.camera_height:
             self.height.state(math.log(self._settings.camera_height), Trust.TRUSTED)
@@ -58,11 +77,24 @@ class GroundEstimator:
             self._observe(window, measurement)
 
         wheeled = self._chassis.is_wheeled
-        witness = self.lidar if self.lidar.has_seen or not wheeled else self.height
+        floor_can_speak = wheeled and (
+            self.height.trust is not Trust.MEASURED or not self.lidar.has_seen
+        )
+        witness = self.height if floor_can_speak and not self.lidar.is_current else self.lidar
         scale = witness.scale(self._window_stddev, self._settings.odometry_scale_error)
+        scale = replace(scale, gain_stddev=math.hypot(scale.gain_stddev, calibration_stddev))
         floor = self._floor(scale) if wheeled else None
         no_floor = "" if floor else NOT_MEASURED if wheeled else NOT_WHEELED
-        return Ground(scale, floor, no_floor, self._warning(witness))
+        measured = wheeled and self.height.has_seen
+        readings = Readings(
+            self.tilt.usual_up if measured else None,
+            _size(self.height) if measured else None,
+            math.exp(self.height.reference),
+            self.height.trust,
+            _size(self.lidar) if self.lidar.has_seen else None,
+            self._warning(witness),
+        )
+        return Ground(scale, floor, no_floor, readings)
 
     def _observe(self, window: Window, measurement: Measurement) -> None:
         self._window_stddev = stddev = measurement.scale_stddev
@@ -98,3 +130,8 @@ class GroundEstimator:
             f"By the wheels the camera is {now:.3f} m above the floor, but {reference:.3f} m "
             f"{other}, so the scale is in dispute. Measure the lens's height and set camera_height."
         )
+
+
+def _size(witness: Witness) -> tuple[float, float]:
+    size = math.exp(witness.usual.value)
+    return size, size * witness.usual.stddev

@@ -15,6 +15,7 @@ _WINDOW_CREEP, _CREEP_PER_STDDEV = 0.008, 0.25  # a frame, and more in a window 
 _STATED_HEIGHT = 0.015  # from TF
 _TERRAIN = 0.03  # camber and load change the height that is measured
 _SETTLED = 0.015  # a measured height is kept as the reference once it is known this well
+_OUTDATED = 0.1
 _FOREIGN = 0.35  # a plane this far from the usual height is not the floor
 # Of a disagreement's square. Depth lies halfway, so a quarter would just cover either side.
 _COVER = 0.35
@@ -53,6 +54,11 @@ class Witness:
     @property
     def has_seen(self) -> bool:
         return self.usual.stddev < _UNKNOWN / 2
+
+    @property
+    def is_current(self) -> bool:
+        """It has been seen lately. If not, another witness should speak."""
+        return self._now_variance < _OUTDATED**2
 
     @property
     def reference(self) -> float:

@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from vmde_ros.calibration.floor_fit import FloorFit
@@ -10,6 +11,7 @@ from vmde_ros.tracking.window import Window
 
 # All in radians.
 _MOUNT_STDDEV = 0.025  # of a mount that was measured with a ruler
+_CORRECTED_STDDEV = 0.008
 _MOUNT_CREEP = 0.0003  # a keyframe
 _TRACKING_STDDEV = 0.002  # of the turn from one frame to the next
 _FIT_STDDEV = 0.008  # that no number of pixels averages away
@@ -22,9 +24,11 @@ SHARE_PER_KEYFRAME = 1 / 3  # a window's keyframes share their errors
 class TiltFilter:
     """`up` is kept in the body's frame, so that a camera on a pan-tilt unit needs no more."""
 
-    def __init__(self) -> None:
-        self.usual = SlowMean(np.array([0, 0, 1.0]), _MOUNT_STDDEV, _MOUNT_CREEP)
-        self._up, self.stddev = self.usual.value, _MOUNT_STDDEV
+    def __init__(self, mount_correction: tuple[float, ...]) -> None:
+        self._correction = np.array(mount_correction) if mount_correction else None
+        self.stddev = _CORRECTED_STDDEV if mount_correction else _MOUNT_STDDEV
+        self.usual = SlowMean(np.array([0, 0, 1.0]), self.stddev, _MOUNT_CREEP)
+        self._up = self.usual.value
         self._rocking = self._unevenness = _FIRST_WOBBLE**2  # variances about the usual
         self._away = np.zeros(3)  # of the last few fits from the usual
         self._body_from_camera = np.eye(3)
@@ -34,10 +38,16 @@ class TiltFilter:
         """In the optical frame."""
         return _unit(self._up @ self._body_from_camera)
 
+    @property
+    def usual_up(self) -> np.ndarray:
+        return _unit(self.usual.value @ self._body_from_camera)
+
     def follow(self, window: Window) -> None:
         """Turn with the camera, and lean back toward the usual as far as the chassis is stiff."""
         before = self.up
         self._body_from_camera = window.mount[:3, :3]
+        if self._correction is not None:
+            self._body_from_camera = self._body_from_camera @ cv2.Rodrigues(self._correction)[0]
         prior = max(self._rocking, self._unevenness) + self.usual.stddev**2
         if window.restarted:
             self._up, self.stddev = self.usual.value, math.sqrt(prior)

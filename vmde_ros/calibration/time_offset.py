@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vmde_ros.arrays import median
-from vmde_ros.frame import NANOSECONDS, Frame, PoseSource
+from vmde_ros.frame import NANOSECONDS, Frame
+from vmde_ros.geometry.upright import turning
 from vmde_ros.tracking.window import Corners, Window
 
 MAX_OFFSET = 1.1  # seconds, either way
@@ -31,7 +32,9 @@ class _Pair:
 class TimeOffsetEstimator:
     """`offset` is what to add to an image's stamp to get the odometry's, in nanoseconds."""
 
-    def __init__(self) -> None:
+    def __init__(self, turns: int = 0) -> None:
+        """`turns` are the quarter turns from the recorded pictures to the window's."""
+        self._recorded_from_turned = turning(-turns)
         self.offset = 0
         self._previous_stamp = 0
         self._start: tuple[int, Corners] | None = None  # of the pair that is being followed
@@ -39,8 +42,11 @@ class TimeOffsetEstimator:
         # By candidate: its advantage over `offset`, and how many pairs have judged it.
         self._gain, self._pairs = np.zeros((2, len(CANDIDATES)))
 
-    def observe(self, window: Window, source: PoseSource) -> None:
+    def observe(self, window: Window) -> None:
+        """It sets the offset of the frames' pose source, if they have one."""
         frame = window.frames[-1]
+        if (source := frame.pose_source) is None:
+            return
         self._pair_up(frame, *window.followed)
         # The odometry is certain to have arrived up to this frame's moment, and no further.
         known_until = frame.stamp + self.offset
@@ -49,6 +55,7 @@ class TimeOffsetEstimator:
             stamps = np.add.outer(pair.stamps, CANDIDATES).ravel()
             before, after = np.split(source.poses_at(frame.frame_id, stamps), 2)
             self._weigh(np.log(_misfit(pair, before, after) + _NOISE))
+        source.time_offset = self.offset
 
     def _pair_up(self, frame: Frame, previous: Corners, newest: Corners) -> None:
         stamp, start = self._start or (self._previous_stamp, previous)
@@ -61,8 +68,8 @@ class TimeOffsetEstimator:
         if enough and _PAIR_SECONDS[0] <= seconds < _PAIR_SECONDS[1]:
             few = slice(None, None, math.ceil(len(before) / _CORNERS))
             pixels = start.pixels[before[few]], newest.pixels[after[few]]
-            rays = frame.camera.unproject(pixels[0]), frame.camera.unproject(pixels[1])
-            self._pending.append(_Pair((stamp, frame.stamp), rays, frame.camera.fx))
+            first, second = frame.camera.unproject(np.stack(pixels)) @ self._recorded_from_turned.T
+            self._pending.append(_Pair((stamp, frame.stamp), (first, second), frame.camera.fx))
 
     def _weigh(self, cost: np.ndarray) -> None:
         advantage = cost[self.offset == CANDIDATES] - cost

@@ -138,7 +138,7 @@ class DepthEstimator:
         # Without depth of its own, the memory is the poorer judge of what has changed.
         judge = single if single and not inputs.remembered else self._sources.memory
         return DepthEstimate(
-            window.frames[-1],
+            window.newest,
             depth,
             stddev,
             reliability,
@@ -215,7 +215,7 @@ class DepthEstimator:
     def _publishing_inputs(
         self, window: Window, scale: Scale, settings: Settings
     ) -> PublishingInputs:
-        ignored = window.frames[-1].ignored
+        ignored = window.newest.ignored
         return PublishingInputs(
             Demands(*(floats(getattr(settings, name)) for name in Demands._fields)),
             floats(scale.gain),

@@ -1,41 +1,64 @@
-"""What the odometry and the corners alone say about a recording."""
+"""What the pipeline makes of a recording, without any true depth to compare with."""
+
+from collections import Counter
 
 import numpy as np
 
-from vmde_ros.calibration.calibrator import Calibrator
-from vmde_ros.depth.view_selection import select_views
-from vmde_ros.diagnosis import CONTRADICTION, LOST, POOR_SCALE
-from vmde_ros.frame import Frame
-from vmde_ros.tracking.tracker import Tracker
+from vmde_ros.diagnosis import CONTRADICTION, EMPTY_MASK, LOST, POOR_SCALE
+from vmde_ros.estimate import DepthEstimate
+
+_NOTHING_KEPT = 0.005  # mean share of the pixels
+_OFTEN_EMPTY = 0.25  # share of the frames
 
 
 class Survey:
     def __init__(self) -> None:
-        self._tracker, self._calibrator = Tracker(), Calibrator()
-        self.frames = self._tracked = 0
-        self.travel = 0.0  # metres
-        self.doubts: list[float] = []  # about the scale, for each frame with parallax
+        self.frames = self.with_floor = self._tracked = 0
+        self.travel = self._kept = 0.0  # metres, and the sum of the masks' shares
+        self.scale_stddevs: list[float] = []  # of each frame with parallax
+        self._empty: Counter[str] = Counter()  # frames, by the cause
 
-    def add(self, frame: Frame) -> None:
-        window = self._tracker.track(frame)
-        self._calibrator.update(window)
-        self.travel += float(np.linalg.norm(window.odometry_step[:3, 3]))
+    @property
+    def kept(self) -> float:
+        return self._kept / self.frames
+
+    @property
+    def empty_share(self) -> float:
+        return self._empty.total() / self.frames
+
+    def add(self, estimate: DepthEstimate) -> None:
+        assert estimate.window
         self.frames += 1
-        self._tracked += len(window.frames) > 1
-        if sweep := select_views(window):
-            self.doubts.append(window.scale_stddev(sweep.views[-1], -1))
+        self.with_floor += estimate.floor is not None
+        self._tracked += not estimate.window.restarted
+        self.travel += float(np.linalg.norm(estimate.window.odometry_step[:3, 3]))
+        kept = float(estimate.mask.mean())
+        self._kept += kept
+        if kept < EMPTY_MASK:
+            self._empty[estimate.warning] += 1
+        if "parallax" in estimate.sources:
+            self.scale_stddevs.append(estimate.scale_stddev)
 
     def problems(self, images: int) -> list[str]:
+        """What makes the recording unusable."""
         found = []
         if self.frames < images / 2:
             found.append(f"Only {self.frames} of {images} images could be given a pose and read.")
         if self._tracked < self.frames / 2:
             found.append(LOST)
-        elif len(self.doubts) < self.frames / 10:
+        elif len(self.scale_stddevs) < self.frames / 10:
             found.append(
                 "There is almost no parallax: the camera stands still or only turns, "
                 "or its mount contradicts the motion in the pictures."
             )
-        elif np.median(self.doubts) > POOR_SCALE:
+        elif np.median(self.scale_stddevs) > POOR_SCALE:
             found.append(CONTRADICTION)
+        elif self.kept < _NOTHING_KEPT:
+            found.append(self._empty.most_common(1)[0][0])
         return found
+
+    def reservation(self) -> str:
+        if self.empty_share < _OFTEN_EMPTY:
+            return ""
+        cause = self._empty.most_common(1)[0][0]
+        return f"the mask is empty in {self.empty_share:.0%} of the frames. Most often: {cause}"

@@ -13,6 +13,7 @@ from vmde_ros.messages.header import Message, frame_name, stamp_of
 from vmde_ros.messages.locator import Locator, at
 from vmde_ros.messages.picture_maker import PictureMaker
 from vmde_ros.messages.pose_history import NotYet
+from vmde_ros.messages.scans import Scans
 from vmde_ros.messages.stamps import RECENT_STAMPS, continues_from_jump, is_jump
 from vmde_ros.settings import Settings
 
@@ -26,6 +27,7 @@ class Input(Enum):
     IMAGE = "image"
     CAMERA_INFO = "camera_info"
     ODOMETRY = "odom"
+    SCAN = "scan"
     STATIC_TRANSFORMS = "/tf_static"
     TRANSFORMS = "/tf"
 
@@ -36,6 +38,7 @@ class FrameAssembler:
     ) -> None:
         self._settings = settings
         self.locator = Locator(settings)
+        self.scans = Scans(self.locator)
         self.pictures = PictureMaker(settings, image_topic, ignore_mask)
         # Nanoseconds from an image's stamp to the odometry's. With `auto`, the pipeline sets it.
         self._auto_offset = settings.time_offset == "auto"
@@ -55,6 +58,8 @@ class FrameAssembler:
             self._add_image(message)
         elif kind is Input.ODOMETRY:
             self.locator.add_pose(message)
+        elif kind is Input.SCAN:
+            self.scans.add(message)
         elif kind is Input.CAMERA_INFO:
             self._info = message
         else:
@@ -178,14 +183,17 @@ class FrameAssembler:
             body_frame,
             locator.footprint_height(body_from_camera, at(stamp + offset)),
             self if self._auto_offset else None,
+            locator.speed_variance(stamp + offset),
+            locator.interpolation_stddev(frame_id, stamp + offset),
+            locator.twist(frame_id, stamp + offset),
+            scan=self.scans.seen_from(frame_id, stamp + offset),
         )
         if not repeated:
             self._previous = frame
         return frame
 
     def poses_at(self, frame_id: str, stamps: np.ndarray) -> np.ndarray:
-        poses = self.locator.odom_from_camera(frame_id, lambda history: history.around(stamps))
-        return np.broadcast_to(poses, (len(stamps), 4, 4))
+        return self.locator.poses_at(frame_id, stamps)
 
     def _skip(self, image: Message, reason: str) -> None:
         self._skipped.append(Skipped(stamp_of(image), reason))

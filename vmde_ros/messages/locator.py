@@ -1,9 +1,13 @@
 """Where the camera was, from odometry and transforms."""
 
+import math
+
+import cv2
 import numpy as np
 
 from vmde_ros.errors import VmdeError
-from vmde_ros.geometry.pose import from_vector
+from vmde_ros.frame import NANOSECONDS
+from vmde_ros.geometry.pose import from_vector, relative
 from vmde_ros.messages.header import Message, frame_name, pose_vector, stamp_of
 from vmde_ros.messages.pose_history import NotYet, PoseHistory
 from vmde_ros.messages.transforms import Moment, TransformTree
@@ -14,6 +18,7 @@ POSE_TYPES = (
     "geometry_msgs/msg/PoseStamped",
     "geometry_msgs/msg/PoseWithCovarianceStamped",
 )
+_TWIST_SPAN = NANOSECONDS // 50
 _FOOTPRINT = "base_footprint"
 _LEAST_BASELINE = 0.005  # metres
 _BASELINE_TOLERANCE = 0.25  # a URDF has the nominal baseline, not the calibrated one
@@ -111,6 +116,36 @@ class Locator:
                 f"pair, and TF has no frame there: '{camera_frame}' seems to be the first one's. "
                 "Use that camera, give this one its own frame, or set camera_mount."
             )
+
+    def twist(self, camera_frame: str, stamp: int) -> np.ndarray:
+        """(6,): the camera's velocity and angular velocity in its own frame, or zeros."""
+        stamps = stamp + np.array([-_TWIST_SPAN, 0, _TWIST_SPAN])
+        poses = self.poses_at(camera_frame, stamps)
+        known = np.flatnonzero(np.isfinite(poses[:, 0, 0]))
+        if len(known) < 2:
+            return np.zeros(6)
+        step = relative(poses[known[0]], poses[known[-1]])
+        seconds = (stamps[known[-1]] - stamps[known[0]]) / NANOSECONDS
+        return np.append(step[:3, 3], cv2.Rodrigues(step[:3, :3])[0]) / seconds
+
+    def poses_at(self, camera_frame: str, stamps: np.ndarray) -> np.ndarray:
+        """(N, 4, 4) `odom_from_camera`, NaN where it is not known."""
+        poses = self.odom_from_camera(camera_frame, lambda history: history.around(stamps))
+        return np.broadcast_to(poses, (len(stamps), 4, 4))
+
+    def interpolation_stddev(self, camera_frame: str, stamp: int) -> float:
+        """Of the position, in metres, over all the moving frames that lead to the camera."""
+        stddevs = []
+
+        def noting(history: PoseHistory) -> np.ndarray:
+            stddevs.append(history.interpolation_stddev(stamp))
+            return np.eye(4)
+
+        self.odom_from_camera(camera_frame, noting)
+        return math.hypot(*stddevs)
+
+    def speed_variance(self, stamp: int) -> float:
+        return self._odometry.speed_variance(stamp)
 
     def travel_variance(self, start: int, end: int) -> float:
         """What the odometry itself says of the distance covered, in square metres."""

@@ -11,6 +11,7 @@ from vmde_ros.geometry.pose import from_vector
 from vmde_ros.messages.stamps import CLOCK_RESTART, continues_from_jump, is_jump
 
 MAX_POSES = 5000
+_ACCELERATIONS = 5
 
 
 class NotYet(VmdeError):
@@ -92,6 +93,26 @@ class PoseHistory:
         known, rows = self._between(start, end)
         overlap = np.diff(np.clip(known, start, end)) / NANOSECONDS
         return float((rows[1:, 7] * np.diff(known) / NANOSECONDS * overlap).sum())
+
+    def speed_variance(self, stamp: int) -> float:
+        """The last that was stated up to then."""
+        return (
+            self._rows[max(bisect.bisect_right(self._stamps, stamp) - 1, 0)][7]
+            if self._rows
+            else 0.0
+        )
+
+    def interpolation_stddev(self, stamp: int) -> float:
+        """Metres by which `at` may cut a corner, judging by the latest accelerations."""
+        after = bisect.bisect_left(self._stamps, stamp)
+        if not 2 <= after < len(self._stamps):
+            return 0.0
+        recent = slice(max(after - _ACCELERATIONS - 1, 0), after + 1)
+        seconds = (np.array(self._stamps[recent]) - stamp) / NANOSECONDS
+        velocity = np.diff(np.array(self._rows[recent])[:, :3], axis=0) / np.diff(seconds)[:, None]
+        acceleration = np.diff(velocity, axis=0) / (seconds[2:] - seconds[:-2])[:, None] * 2
+        typical = np.median(np.linalg.norm(acceleration, axis=1))
+        return float(typical * -seconds[-2] * seconds[-1] / 2)
 
     def _between(self, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
         first = max(bisect.bisect_right(self._stamps, start) - 1, 0)

@@ -6,6 +6,7 @@ translation and then a rotation vector.
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import cv2
 import numpy as np
@@ -13,32 +14,35 @@ import numpy as np
 from vmde_ros.arrays import median
 from vmde_ros.geometry.pose import relative
 from vmde_ros.tracking.corner_terms import SHARED_ERROR, CornerTerms
-from vmde_ros.tracking.step_terms import OdometryNoise, linearise_steps, measured_noise
+from vmde_ros.tracking.step_terms import (
+    OdometryNoise,
+    OdometrySteps,
+    measured_noise,
+    step_jacobian,
+    step_residuals,
+    step_weights,
+)
 from vmde_ros.tracking.tracks import Tracks
 
-_ROBUST_WIDTH = 0.5  # pixels; the Cauchy kernel ends this narrow
+ROBUST_WIDTH = 0.5  # pixels; the Cauchy kernel ends this narrow
 # When the camera turns, a wrong focal length looks like parallax, so it is adjusted too.
 _FOCAL_STDDEV = 0.03
 # Odometry misjudges every turn by the same share, which no number of steps averages out.
 _TURN_GAIN_STDDEV = 0.05
 
 
+_empty = partial(np.empty, 0)
+
+
 @dataclass(frozen=True)
 class Adjustment:
     world_from_views: np.ndarray  # (K, 4, 4)
-    focal_scale: float = 1.0  # the focal length that fits, over the calibrated one
+    focal_scale: float = 1.0  # the focal length that fits this window, over the calibrated one
     noise: OdometryNoise = field(default_factory=OdometryNoise)  # as the residuals show it
-    corner_error: np.ndarray = field(
-        default_factory=lambda: np.empty(0)
-    )  # (K, N) pixels, zero where unseen
-    inverse_depth_stddev: np.ndarray = field(
-        default_factory=lambda: np.empty(0)
-    )  # (N,) per metre, given the poses
-    covariance: np.ndarray = field(
-        default_factory=lambda: np.empty(0)
-    )  # of the poses and the focal scale
-    # (6 K + 1, N): how each inverse depth answers to the poses and the focal scale
-    sensitivity: np.ndarray = field(default_factory=lambda: np.empty(0))
+    corner_error: np.ndarray = field(default_factory=_empty)  # (K, N) pixels, zero where unseen
+    inverse_depth_stddev: np.ndarray = field(default_factory=_empty)  # (N,), given the poses
+    covariance: np.ndarray = field(default_factory=_empty)  # of the poses and the focal scale
+    sensitivity: np.ndarray = field(default_factory=_empty)  # of the inverse depths, to those
 
     def relative_pose(self, target: int | list[int], source: int) -> np.ndarray:
         """`target_from_source`, with the focal scale folded in."""
@@ -73,40 +77,40 @@ class Adjustment:
 
 
 def adjust(
-    start: Adjustment, odom_from_views: np.ndarray, tracks: Tracks, focal: float, iterations: int
+    start: Adjustment, odometry: OdometrySteps, tracks: Tracks, focal: float, iterations: int
 ) -> Adjustment:
     """Gauss-Newton with the points eliminated. Moves `tracks.point`; the first view stays put."""
     poses, focal_scale, noise = start.world_from_views, start.focal_scale, start.noise
     views = len(poses)
-    odometry_steps = relative(odom_from_views[:-1], odom_from_views[1:])
+    weights = step_weights(odometry, noise)
     corners = CornerTerms(tracks, focal, origin=poses[-1, :3, 3])
     for remaining in reversed(range(iterations)):
         hessian, gradient = corners.linearise(
-            poses, focal_scale, _ROBUST_WIDTH * 2.0 ** min(remaining, 3)
+            poses, focal_scale, ROBUST_WIDTH * 2.0 ** min(remaining, 3)
         )
-        step_residual, step_jacobian = linearise_steps(poses, odometry_steps, noise)
-        hessian[:-1, :-1] += step_jacobian.T @ step_jacobian
-        gradient[:-1] += step_jacobian.T @ step_residual
+        residual, jacobian = step_residuals(poses, odometry, weights), step_jacobian(poses, weights)
+        hessian[:-1, :-1] += jacobian.T @ jacobian
+        gradient[:-1] += jacobian.T @ residual
         hessian[-1, -1] += _FOCAL_STDDEV**-2
         gradient[-1] += np.log(focal_scale) * _FOCAL_STDDEV**-2
 
         update = np.zeros_like(gradient)
         update[6:] = -np.linalg.solve(hessian[6:, 6:], gradient[6:])
         corners.move_points(update)
-        poses = poses @ _perturbation(update[:-1].reshape(views, 6))
+        poses = poses @ perturbation(update[:-1].reshape(views, 6))
         focal_scale = min(max(focal_scale * (1 + float(update[-1])), 0.8), 1.25)
 
     covariance = np.zeros_like(hessian)
     covariance[6:, 6:] = np.linalg.inv(hessian[6:, 6:])
-    by_steps = covariance[:, :-1] @ step_jacobian.T
-    redundancy = 1 - np.einsum("ra,ar->r", step_jacobian, by_steps[:-1])
+    by_steps = covariance[:, :-1] @ jacobian.T
+    redundancy = 1 - np.einsum("ra,ar->r", jacobian, by_steps[:-1])
     turns = np.zeros((views - 1, 6))
-    turns[:, 3:] = [cv2.Rodrigues(step[:3, :3])[0][:, 0] for step in odometry_steps]
-    by_turn_gain = by_steps @ turns.ravel() / noise.rotation
+    turns[:, 3:] = [cv2.Rodrigues(step[:3, :3])[0][:, 0] for step in odometry.previous_from_next]
+    by_turn_gain = by_steps @ (weights @ turns[..., None]).ravel()
     return Adjustment(
         poses,
         focal_scale,
-        measured_noise(noise, step_residual + step_jacobian @ update[:-1], redundancy),
+        measured_noise(noise, odometry, residual + jacobian @ update[:-1], redundancy),
         corners.pixel_errors(poses, focal_scale),
         corners.inverse_depth_stddev / SHARED_ERROR,
         covariance + _TURN_GAIN_STDDEV**2 * np.outer(by_turn_gain, by_turn_gain),
@@ -114,7 +118,7 @@ def adjust(
     )
 
 
-def _perturbation(update: np.ndarray) -> np.ndarray:
+def perturbation(update: np.ndarray) -> np.ndarray:
     change = np.zeros((len(update), 4, 4))
     change[:, :3, 3], change[:, 3, 3] = update[:, :3], 1
     change[:, :3, :3] = [cv2.Rodrigues(turn)[0] for turn in update[:, 3:]]

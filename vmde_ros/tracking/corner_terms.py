@@ -1,6 +1,7 @@
 """What the corners say about a window's poses, once their points are eliminated."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,13 +12,30 @@ CORNER_STDDEV = 0.5  # pixels
 # odometry they count for less than their number.
 SHARED_ERROR = 4.0
 _INVERSE_DEPTH_DAMPING = 0.1  # square metres; holds points that have no parallax yet
-_ROWS = 8  # for each view: six of its pose, the focal scale, the residual
+# From (K, 2, N) predicted rays to the (K, L, 2, N) derivatives of their residuals by L values.
+ByLens = Callable[[np.ndarray], np.ndarray]
+
+
+def _by_focal_scale(rays: np.ndarray) -> np.ndarray:
+    return rays[:, None]
 
 
 class CornerTerms:
-    """The large arrays are float32, which is exact enough around an `origin` in the window."""
+    """The large arrays are float32, which is exact enough around an `origin` in the window.
 
-    def __init__(self, tracks: Tracks, focal: float, origin: np.ndarray) -> None:
+    The parameters are six for each of K poses, and then L of the lens: by default, the log of
+    the focal scale. `plain.normal_equations` gives the same, more slowly.
+    """
+
+    def __init__(
+        self,
+        tracks: Tracks,
+        focal: float,
+        origin: np.ndarray,
+        by_lens: ByLens = _by_focal_scale,
+        lens_values: int = 1,
+    ) -> None:
+        self._by_lens = by_lens
         self._tracks, self._focal, self._origin = tracks, float(focal), origin
         views, count = tracks.seen.shape
         self._measured = tracks.measured.astype(np.float32)
@@ -26,31 +44,29 @@ class CornerTerms:
         self._world = np.zeros((4, 4, count), np.float32)
         self._world[:3, :2] = tracks.anchor[:, :2]
         self._world[:3, 2], self._world[3, 2] = tracks.anchor[:, 3] - origin[:, None], 1
-        self._rows = np.zeros((views, _ROWS, 2, count), np.float32)
-        self._gather = _gathering(views)
+        # For each view: six rows of its pose, those of the lens, and the residual.
+        self._rows = np.zeros((views, 7 + lens_values, 2, count), np.float32)
+        self._gather = _gathering(views, 7 + lens_values)
 
     def linearise(
         self, poses: np.ndarray, focal_scale: float, width: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Hessian and gradient by the 6 K pose parameters and the focal scale.
-
-        `width` is that of the Cauchy kernel, in pixels.
-        """
+        """Hessian and gradient. `width` is that of the Cauchy kernel, in pixels."""
         rows, by_point = self._rows, self._fill_rows(poses, focal_scale, width)
-        views = len(rows)
+        views, size = rows.shape[:2]
         pushed_away = np.einsum("krn,krn->n", by_point[:, :, 2], rows[:, -1]) > 0
         self._whitening = _whitening(by_point, pushed_away & (self._tracks.point[2] <= 0))
         whitened = np.einsum("ijn,krjn->krin", self._whitening.astype(np.float32), by_point)
-        self._coupling = np.einsum("karn,krin->kain", rows, whitened).reshape(views * _ROWS, -1)
+        self._coupling = np.einsum("karn,krin->kain", rows, whitened).reshape(views * size, -1)
 
         products = -(self._coupling @ self._coupling.T).astype(float)
-        flat, each = rows.reshape(views, _ROWS, -1), np.arange(views)
-        products.reshape(views, _ROWS, views, _ROWS)[each, :, each] += flat @ flat.swapaxes(1, 2)
+        flat, each = rows.reshape(views, size, -1), np.arange(views)
+        products.reshape(views, size, views, size)[each, :, each] += flat @ flat.swapaxes(1, 2)
         products = self._gather @ products @ self._gather.T
         return products[:-1, :-1], products[:-1, -1]
 
     def move_points(self, update: np.ndarray) -> None:
-        """To where they fit best, given this change of the poses and the focal scale."""
+        """To where they fit best, given this change of the parameters."""
         pull = (np.append(update, 1) @ self._gather).astype(np.float32) @ self._coupling
         point = self._tracks.point
         point -= np.einsum("ijn,in->jn", self._whitening, pull.reshape(3, -1))
@@ -63,7 +79,7 @@ class CornerTerms:
 
     @property
     def sensitivity(self) -> np.ndarray:
-        """(6 K + 1, N): how each inverse depth answers to the poses and the focal scale."""
+        """(6 K + L, N): how far each inverse depth falls for a step in each parameter."""
         last = self._coupling.reshape(len(self._coupling), 3, -1)[:, 2]
         return self._gather[:-1].astype(np.float32) @ last * self.inverse_depth_stddev
 
@@ -102,8 +118,8 @@ class CornerTerms:
         rows[:, 3, 0], rows[:, 3, 1] = wx * y, weight + wy * y
         rows[:, 4, 0], rows[:, 4, 1] = -weight - wx * x, -rows[:, 3, 0]
         rows[:, 5, 0], rows[:, 5, 1] = wy, -wx
-        rows[:, 6, 0], rows[:, 6, 1] = wx, wy
-        rows[:, 7] = offset * weight[:, None]
+        rows[:, 6:-1] = self._by_lens(projected) * weight[:, None, None]
+        rows[:, -1] = offset * weight[:, None]
 
         by_point = seen_from[:, :2, :3] - projected[:, :, None] * seen_from[:, 2:, :3]
         by_point *= by_z[:, None, None]
@@ -129,7 +145,7 @@ def _whitening(by_point: np.ndarray, held: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def _gathering(views: int) -> np.ndarray:
-    """(6 K + 2, 8 K): keeps each view's pose rows, and sums the rows that all views share."""
-    own, shared = np.split(np.eye(_ROWS), [6])
+def _gathering(views: int, size: int) -> np.ndarray:
+    """Keeps each view's pose rows, and sums the rows that all views share."""
+    own, shared = np.split(np.eye(size), [6])
     return np.vstack([np.kron(np.eye(views), own), np.tile(shared, views)])

@@ -23,7 +23,7 @@ def lasting_error(noise: OdometryNoise) -> float:
     If it also turns otherwise than the pictures, beyond what a shaking robot explains, the
     mount is wrong and none of it can be trusted.
     """
-    contradiction = _CONTRADICTION_WEIGHT * max(noise.rotation - _SHAKING, 0)
+    contradiction = _CONTRADICTION_WEIGHT * max(noise.rotation - _SHAKING, noise.tilt - _SHAKING, 0)
     return math.hypot(_NOISE_WEIGHT * noise.translation, _BIAS_WEIGHT * noise.bias, contradiction)
 
 

@@ -1,17 +1,38 @@
 """What the odometry's steps say about a window's poses, and how noisy they turn out to be."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from vmde_ros.arrays import median
+from vmde_ros.frame import Frame
+from vmde_ros.geometry.corrections import Corrections
 from vmde_ros.geometry.pose import relative
 
 _IDENTITY = np.eye(3)
 _CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # v to the matrix of v × …
 _PRIOR_FADES = 5.0  # observations
 _MIN_STEP = 1e-3  # metres
+_FLAT = 1e-5  # metres
+# Which of a step's six components, in the body's axes, share one variance.
+_SPATIAL_GROUPS, _PLANAR_GROUPS = np.array([0, 0, 0, 1, 1, 1]), np.array([0, 0, 2, 3, 3, 1])
+
+
+@dataclass(frozen=True)
+class OdometrySteps:
+    previous_from_next: np.ndarray  # (K − 1, 4, 4), of the camera
+    body_from_camera: np.ndarray  # (3, 3)
+    planar: bool  # it states a constant height, and so knows nothing of heave, pitch and roll
+
+    @classmethod
+    def between(cls, frames: Sequence[Frame], corrections: Corrections) -> "OdometrySteps":
+        poses = np.stack([frame.odom_from_camera for frame in frames])
+        mounts = np.stack([frame.body_from_camera for frame in frames])
+        heights = (poses @ np.linalg.inv(mounts))[:, 2, 3]
+        planar = bool(np.ptp(heights) < _FLAT)
+        return cls(corrections.true_steps(poses, mounts), mounts[-1, :3, :3], planar)
 
 
 @dataclass(frozen=True)
@@ -20,47 +41,66 @@ class OdometryNoise:
 
     translation: float = 0.15  # share of the step's length
     rotation: float = 0.01  # radians
+    heave: float = 0.15  # in place of those two, for what planar odometry is silent about
+    tilt: float = 0.01
     bias: float = 0.0  # the part of `translation` that the window's steps have in common
 
+    @property
+    def by_group(self) -> np.ndarray:
+        return np.array([self.translation, self.rotation, self.heave, self.tilt])
 
-def linearise_steps(
-    poses: np.ndarray, odometry_steps: np.ndarray, noise: OdometryNoise
-) -> tuple[np.ndarray, np.ndarray]:
-    """Whitened residuals (6 (K-1),) between the path and the odometry, and their Jacobian."""
-    steps = relative(poses[:-1], poses[1:])
-    count = len(steps)
-    turn, shift = steps[:, :3, :3], steps[:, :3, 3]
-    # OpenCV's conversions cost a tenth of SciPy's on a dozen rotations.
-    turn_errors = odometry_steps[:, :3, :3].transpose(0, 2, 1) @ turn
-    turn_vectors = [cv2.Rodrigues(error)[0][:, 0] for error in turn_errors]
-    residual = np.hstack([shift - odometry_steps[:, :3, 3], turn_vectors])
+    def by_component(self, odometry: OdometrySteps) -> np.ndarray:
+        return self.by_group[_PLANAR_GROUPS if odometry.planar else _SPATIAL_GROUPS]
 
+
+def step_weights(odometry: OdometrySteps, noise: OdometryNoise) -> np.ndarray:
+    """(K − 1, 6, 6): they turn each step's error into the body's axes, and whiten it."""
     # A step that jitter made short must not count as the most exact one.
-    lengths = np.linalg.norm(odometry_steps[:, :3, 3], axis=1)
+    lengths = np.linalg.norm(odometry.previous_from_next[:, :3, 3], axis=1)
     lengths = np.maximum(lengths, max(float(median(lengths)), _MIN_STEP))
-    weight = np.empty((count, 6))
-    weight[:, :3], weight[:, 3:] = 1 / (noise.translation * lengths[:, None]), 1 / noise.rotation
+    weights = np.zeros((len(lengths), 6, 6))
+    weights[:, :3, :3] = odometry.body_from_camera / lengths[:, None, None]
+    weights[:, 3:, 3:] = odometry.body_from_camera
+    return weights / noise.by_component(odometry)[:, None]
 
+
+def step_residuals(poses: np.ndarray, odometry: OdometrySteps, weights: np.ndarray) -> np.ndarray:
+    """(6 (K − 1),) between the path and the odometry, whitened."""
+    steps, stated = relative(poses[:-1], poses[1:]), odometry.previous_from_next
+    # OpenCV's conversions cost a tenth of SciPy's on a dozen rotations.
+    turns = [
+        cv2.Rodrigues(each)[0][:, 0] for each in stated[:, :3, :3].swapaxes(1, 2) @ steps[:, :3, :3]
+    ]
+    return (weights @ np.hstack([(steps - stated)[:, :3, 3], turns])[..., None]).ravel()
+
+
+def step_jacobian(poses: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(6 (K − 1), 6 K), of those residuals by the poses."""
+    steps, count = relative(poses[:-1], poses[1:]), len(weights)
+    turn, shift = steps[:, :3, :3], steps[:, :3, 3]
     by_ends = np.zeros((count, 6, 12))
     by_ends[:, :3, :3], by_ends[:, 3:, 9:] = -_IDENTITY, _IDENTITY
     by_ends[:, :3, 3:6] = (shift @ _CROSS).reshape(count, 3, 3)
     by_ends[:, :3, 6:9], by_ends[:, 3:, 3:6] = turn, -turn.transpose(0, 2, 1)
     jacobian = np.zeros((count, 6, 6 * count + 6))
-    for step, block in enumerate(by_ends * weight[..., None]):
+    for step, block in enumerate(weights @ by_ends):
         jacobian[step, :, 6 * step : 6 * step + 12] = block
-    return (residual * weight).ravel(), jacobian.reshape(6 * count, -1)
+    return jacobian.reshape(6 * count, -1)
 
 
 def measured_noise(
-    used: OdometryNoise, residual: np.ndarray, redundancy: np.ndarray
+    used: OdometryNoise, odometry: OdometrySteps, residual: np.ndarray, redundancy: np.ndarray
 ) -> OdometryNoise:
     """Variance components, with the default counting as one more observation at first."""
-    squares = (residual.reshape(-1, 2, 3) ** 2).sum(axis=(0, 2))
-    freedom = np.maximum(redundancy.reshape(-1, 2, 3).sum(axis=(0, 2)), 0)
-    prior = OdometryNoise()
-    variance = squares * np.square([used.translation, used.rotation])
-    weight = 1 / (1 + freedom / _PRIOR_FADES)
-    variance += weight * np.square([prior.translation, prior.rotation])
-    translation, rotation = np.sqrt(variance / (freedom + weight))
-    bias = used.translation * np.linalg.norm(residual.reshape(-1, 6)[:, :3].mean(axis=0))
-    return OdometryNoise(min(float(translation), 2.0), min(float(rotation), 0.5), float(bias))
+    errors = residual.reshape(-1, 6) * used.by_component(odometry)
+    groups = _PLANAR_GROUPS if odometry.planar else _SPATIAL_GROUPS
+    squares = np.bincount(groups, (errors**2).sum(axis=0), 4)
+    freedom = np.maximum(np.bincount(groups, redundancy.reshape(-1, 6).sum(axis=0), 4), 0)
+    size = np.maximum(np.bincount(groups, minlength=4), 1) / 3
+    weight = size / (1 + freedom / size / _PRIOR_FADES)
+    variance = (squares + weight * OdometryNoise().by_group ** 2) / (freedom + weight)
+    bias = errors[:, :3].mean(axis=0)
+    if odometry.planar:
+        bias[2] *= 2 * bias[2]  # a pitch that it does not know changes lengths to second order only
+    stddevs = np.minimum(np.sqrt(variance), (2.0, 0.5, 2.0, 0.5))
+    return OdometryNoise(*np.append(stddevs, np.linalg.norm(bias)).tolist())

@@ -1,8 +1,12 @@
 """Corners seen across a window of views, and the points behind them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
+
+from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.corrections import Corrections
+from vmde_ros.tracking.straightening import View
 
 
 @dataclass
@@ -15,26 +19,38 @@ class Tracks:
 
     ids: np.ndarray  # (N,) rising; a track keeps its number for life
     seen: np.ndarray  # (K, N) bool
-    measured: np.ndarray  # (K, 2, N): x / z and y / z
+    stated: np.ndarray  # (K, 2, N): x / z and y / z, by the calibration as it is stated
+    skew: np.ndarray  # (K, 2, N): see `shutter_skew`
+    measured: np.ndarray  # (K, 2, N): the same rays, corrected
     anchor: np.ndarray  # (3, 4, N): world_from_anchor
     point: np.ndarray  # (3, N)
 
     @classmethod
-    def starting(
-        cls,
-        first_id: int,
-        views: int,
-        rays: np.ndarray,
-        world_from_view: np.ndarray,
-        inverse_depth: float,
+    def unseen(
+        cls, ids: np.ndarray, views: int, world_from_anchor: np.ndarray, inverse_depth: float
     ) -> "Tracks":
-        """Tracks that begin in the last of `views` views, along (N, 3) `rays`."""
-        count = len(rays)
-        seen, measured = np.zeros((views, count), bool), np.zeros((views, 2, count))
-        seen[-1], measured[-1] = True, rays[:, :2].T
-        anchor = np.repeat(world_from_view[:3, :, None], count, axis=2)
-        point = np.vstack([measured[-1], np.full(count, inverse_depth)])
-        return cls(first_id + np.arange(count), seen, measured, anchor, point)
+        count = len(ids)
+        stated, skew, measured = np.zeros((3, views, 2, count))
+        anchor = np.repeat(world_from_anchor[:3, :, None], count, axis=2)
+        point = np.tile([[0], [0], [inverse_depth]], count)
+        return cls(ids, np.zeros((views, count), bool), stated, skew, measured, anchor, point)
+
+    def record(
+        self, which: np.ndarray, pixels: np.ndarray, view: View, corrections: Corrections
+    ) -> None:
+        """In the newest view, the tracks `which` (N,) bool were seen at `pixels`, and no others."""
+        stated = view.frame.camera.unproject(pixels)[:, :2].T
+        skew = view.skew(stated)
+        self.seen[-1], self.stated[-1][:, which], self.skew[-1][:, which] = which, stated, skew
+        self.measured[-1][:, which] = corrections.true_rays(stated, skew)
+
+    def recalibrated(self, corrections: Corrections, focal_scales: tuple[float, float]) -> "Tracks":
+        """The points move along, from a window with one focal scale to one with another."""
+        measured = corrections.true_rays(self.stated, self.skew)
+        change = (measured / focal_scales[1] - self.measured / focal_scales[0]) * self.seen[:, None]
+        point = self.point.copy()
+        point[:2] += change.sum(axis=0) / np.maximum(self.seen.sum(axis=0), 1)
+        return replace(self, measured=measured, point=point)
 
     def select(self, keep: np.ndarray) -> "Tracks":
         return Tracks(*(getattr(self, f.name).compress(keep, axis=-1) for f in fields(self)))
@@ -44,11 +60,17 @@ class Tracks:
         return Tracks(*(np.concatenate(pair, axis=-1) for pair in pairs))
 
     def in_views(self, views: list[int]) -> "Tracks":
-        return Tracks(self.ids, self.seen[views], self.measured[views], self.anchor, self.point)
+        by_view = (each[views] for each in (self.seen, self.stated, self.skew, self.measured))
+        seen, stated, skew, measured = by_view
+        return Tracks(self.ids, seen, stated, skew, measured, self.anchor, self.point)
 
     def triangulated(self, view: int) -> np.ndarray:
         """(N,) bool: seen in that view and in another."""
         return self.seen[view] & (self.seen.sum(axis=0) > 1)
+
+    def pixels(self, camera: Pinhole) -> np.ndarray:
+        """(N, 2) in the newest picture, as it was recorded; meaningful where `seen[-1]`."""
+        return self.stated[-1].T * (camera.fx, camera.fy) + (camera.cx, camera.cy)
 
     def rays(self, view: int) -> np.ndarray:
         """(N, 3) measured rays; meaningful where `seen[view]`."""

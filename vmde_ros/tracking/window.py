@@ -8,9 +8,11 @@ import numpy as np
 from vmde_ros.arrays import median
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.corrections import Corrections
 from vmde_ros.geometry.pose import relative
 from vmde_ros.tracking.bundle import Adjustment
 from vmde_ros.tracking.drift import FIT_WEIGHT, ScaleDrift, lasting_error
+from vmde_ros.tracking.straightening import View, true_camera
 from vmde_ros.tracking.tracks import Tracks
 
 MAX_CORNER_ERROR = 2.0  # pixels
@@ -43,7 +45,8 @@ class Corners:
 class Window:
     """Keyframes, oldest first, and the newest frame as view -1. After a restart, that alone."""
 
-    frames: list[Frame]
+    views: list[View]
+    corrections: Corrections  # that the poses, `camera` and `image` rest on
     adjustment: Adjustment
     tracks: Tracks
     drift: ScaleDrift
@@ -51,6 +54,16 @@ class Window:
     odometry_step: np.ndarray  # the same, by the odometry
     followed: tuple[Corners, Corners]  # in the previous frame and in the newest
     corners_at_keyframe: int = 0  # how many the last keyframe had
+
+    @cached_property
+    def frames(self) -> list[Frame]:
+        """As they came, without the corrections."""
+        return [view.frame for view in self.views]
+
+    @cached_property
+    def newest(self) -> Frame:
+        """With the corrections."""
+        return self.views[-1].corrected(self.corrections)
 
     @property
     def restarted(self) -> bool:
@@ -64,14 +77,14 @@ class Window:
             or self.newest_parallax[0][-2] > KEYFRAME_PARALLAX
         )
 
-    @property
+    @cached_property
     def camera(self) -> Pinhole:
         """Of every `image`, and of the landmarks."""
-        return self.frames[-1].camera
+        return true_camera(self.corrections, self.frames[-1].camera)
 
     @property
     def mount(self) -> np.ndarray:
-        """`body_from_camera` of the newest view."""
+        """`body_from_camera` of the newest view, as it is stated."""
         return self.frames[-1].body_from_camera
 
     @property
@@ -79,7 +92,7 @@ class Window:
         return self.adjustment.world_from_views
 
     def image(self, view: int) -> np.ndarray:
-        return self.frames[view].image
+        return self.views[view].image(self.corrections)
 
     def relative_pose(self, target: int | list[int], source: int) -> np.ndarray:
         """`target_from_source`, refined, for use with `camera`.
@@ -91,7 +104,9 @@ class Window:
     def scale_stddev(self, first: int, second: int) -> float:
         """Relative standard deviation of the baseline between two views, and so of depth."""
         baseline = np.linalg.norm(self.relative_pose(first, second)[:3, 3]) + 1e-9
-        stated = abs(self.frames[second].travel_variance - self.frames[first].travel_variance)
+        stated = 2 * np.mean([frame.position_stddev**2 for frame in self.frames[first:]])
+        if not self.corrections.sets_variance_aside:
+            stated += abs(self.frames[second].travel_variance - self.frames[first].travel_variance)
         fitted = max(
             FIT_WEIGHT * self.adjustment.baseline_stddev(first, second), np.sqrt(stated) / baseline
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vmde_ros.calibration.calibrator import Calibrator
+from vmde_ros.calibration.time_offset import TimeOffsetEstimator
 from vmde_ros.depth.view_selection import select_views
 from vmde_ros.errors import VmdeError
 from vmde_ros.files import save_array
@@ -55,14 +55,14 @@ class ViewStore:
         """Store its keyframes, and hold a stretch from its middle out for calibration."""
         first = count = position * _NUMBERS_PER_RECORDING
         checksum = 0
-        tracker, calibrator = Tracker(), Calibrator()
+        tracker, time_offset = Tracker(), TimeOffsetEstimator()
         numbers: list[int] = []  # of the window's views
         for frame in frames:
             self._check_camera(frame.camera)
             self.ignored = frame.ignored
             checksum = zlib.crc32(str(frame.stamp).encode(), checksum)
             window = tracker.track(frame)
-            calibrator.update(window)
+            time_offset.observe(window)
             if not window.is_keyframe:
                 continue
             save_array(self._folder / f"{count}.npy", frame.image)

@@ -1,0 +1,149 @@
+"""Learns the lens, the mount and the turn gain from one window after another.
+
+Each window is linearised once more with these as parameters, and its poses and points are
+eliminated. What remains is added up. The prior has heavy tails: most stated values are nearly
+right, and a few are far off.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vmde_ros.arrays import median
+from vmde_ros.geometry.corrections import COUNT, FOCAL, LENS, MOUNT, ODOMETRY, TURN, Corrections
+from vmde_ros.tracking.bundle import ROBUST_WIDTH
+from vmde_ros.tracking.corner_terms import CornerTerms
+from vmde_ros.tracking.step_terms import OdometrySteps, step_jacobian, step_residuals, step_weights
+from vmde_ros.tracking.window import Window
+
+# By the places in `Corrections.values`: how far off a careful user's are, and anybody's at most.
+_USUAL = np.array([0.01, 0.006, 0.006, 0.02, 0.006, 0.015, 0.015, 0.015, 0.03])
+_LIMITS = np.array([0.2, 0.15, 0.15, 0.5, 0.08, 0.2, 0.2, 0.2, 0.4])
+_CREEP = 0.03  # of the usual error, for each keyframe
+_LEAST_VIEWS = 3
+_PLAUSIBLE = 20.0  # χ² of a window against what was known; one with more counts for less
+_BUMPED, _BUMPED_KEYFRAMES = 12.0, 6  # χ² of the mount alone, and for how long
+_JOLT, _AFTER_JOLT = 0.025, 30  # radians in a frame that the odometry lacks, and keyframes
+_SURE_LANDMARK = 0.1  # relative standard deviation
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A Gaussian over `Corrections.values`, in units of the usual errors."""
+
+    information: np.ndarray  # (COUNT, COUNT)
+    weighted_mean: np.ndarray  # (COUNT,): the information times the mean
+
+    def plus(self, other: "Evidence", weight: float) -> "Evidence":
+        return Evidence(
+            self.information + weight * other.information,
+            self.weighted_mean + weight * other.weighted_mean,
+        )
+
+    def aged(self, variances: np.ndarray) -> "Evidence":
+        """After the values may have changed by that much."""
+        fading = np.linalg.inv(np.eye(COUNT) + self.information * variances)
+        return Evidence(fading @ self.information, fading @ self.weighted_mean)
+
+
+class SelfCalibration:
+    def __init__(self, start: Corrections) -> None:
+        self._start = start.values / _USUAL  # all else counts from there
+        self._evidence = Evidence(np.zeros((COUNT, COUNT)), np.zeros(COUNT))
+        self._mean, self._covariance = np.zeros(COUNT), np.eye(COUNT)
+        self._contradictions = 0  # keyframes in a row
+        self._since_jolt = _AFTER_JOLT  # keyframes
+        self.depth_stddev = 0.0  # of log depth, from what is not known yet
+
+    @property
+    def values(self) -> np.ndarray:
+        return np.clip((self._start + self._mean) * _USUAL, -_LIMITS, _LIMITS)
+
+    @property
+    def stddevs(self) -> np.ndarray:
+        return np.sqrt(np.diag(self._covariance)) * _USUAL
+
+    def observe(self, window: Window) -> None:
+        self._since_jolt = 0 if _is_jolted(window) else self._since_jolt + window.is_keyframe
+        if not window.is_keyframe or len(window.views) < _LEAST_VIEWS:
+            return
+        evidence, used, depth_by_values = window_evidence(window, self._start)
+        creep = np.full(COUNT, _CREEP**2)
+        # Odometry whose heading wanders contradicts the mount too, but without a jolt.
+        contradicted = self._since_jolt < _AFTER_JOLT and self._surprise(evidence, MOUNT) > _BUMPED
+        self._contradictions = (self._contradictions + 1) * contradicted
+        if self._contradictions >= _BUMPED_KEYFRAMES:
+            creep[MOUNT], self._contradictions = (_LIMITS / _USUAL)[MOUNT] ** 2, 0
+        earlier = self._evidence.aged(creep)
+        weight = min(1.0, _PLAUSIBLE / (self._surprise(evidence, slice(None)) + 1e-9))
+        # Each step is in as many windows as a window has steps.
+        self._evidence = earlier.plus(evidence, weight / (len(window.views) - 1))
+        self._mean, self._covariance = _posterior(earlier.plus(evidence, weight / 2))
+        if len(depth_by_values):
+            depth_by_values[:, TURN] = 0  # the window's own covariance has that
+            unapplied = depth_by_values @ (self._mean - used)
+            unknown = ((depth_by_values @ self._covariance) * depth_by_values).sum(axis=1)
+            self.depth_stddev = float(np.sqrt(median(unapplied**2 + unknown)))
+
+    def _surprise(self, evidence: Evidence, part: slice) -> float:
+        information = evidence.information
+        pull = (evidence.weighted_mean - information @ self._mean)[part]
+        spread = information + information @ self._covariance @ information + 1e-3 * np.eye(COUNT)
+        return float(pull @ np.linalg.solve(spread[part, part], pull))
+
+
+def window_evidence(window: Window, start: np.ndarray) -> tuple[Evidence, np.ndarray, np.ndarray]:
+    """Also the values that the window used, and (N, COUNT) how its landmarks' log depths would
+    follow them. All count from `start`, in units of the usual errors."""
+    adjustment, tracks, corrections = window.adjustment, window.tracks, window.corrections
+    poses, size = window.world_from_views, 6 * len(window.views)
+    used = corrections.changed(FOCAL, np.log(adjustment.focal_scale))
+    corners = CornerTerms(
+        tracks,
+        window.frames[-1].camera.fx,
+        poses[-1, :3, 3],
+        lambda rays: used.by_lens(rays, tracks.skew),
+        LENS.stop,
+    )
+    hessian, gradient = corners.linearise(poses, adjustment.focal_scale, 2 * ROBUST_WIDTH)
+    hessian, gradient = (np.pad(each, (0, COUNT - LENS.stop)) for each in (hessian, gradient))
+
+    odometry = OdometrySteps.between(window.frames, corrections)
+    weights = step_weights(odometry, adjustment.noise)
+    residual = step_residuals(poses, odometry, weights)
+    jacobian = np.pad(step_jacobian(poses, weights), ((0, 0), (0, COUNT)))
+    for place in range(COUNT)[ODOMETRY]:
+        nudged = OdometrySteps.between(window.frames, corrections.changed(place, 1e-3))
+        jacobian[:, size + place] = (step_residuals(poses, nudged, weights) - residual) / 1e-3
+    # Only the turns bear on their gain. Through the lever arm, it would soak up other errors.
+    jacobian.reshape(-1, 6, size + COUNT)[:, :3, size + TURN] = 0
+    hessian, gradient = hessian + jacobian.T @ jacobian, gradient + jacobian.T @ residual
+
+    free, values = slice(6, size), slice(size, None)
+    poses_by_values = -np.linalg.solve(hessian[free, free], hessian[free, values])
+    following = np.vstack([np.zeros((6, COUNT)), poses_by_values, np.eye(COUNT)]) * _USUAL
+    # Rounding in the corners' float32 can leave a direction with less than no information.
+    strengths, directions = np.linalg.eigh(following.T @ hessian @ following)
+    information = directions * np.maximum(strengths, 0) @ directions.T
+    at = used.values / _USUAL - start
+    evidence = Evidence(information, information @ at - following.T @ gradient)
+
+    inverse_depth = tracks.point[2]
+    sure = tracks.seen[-1] & (adjustment.inverse_depth_stddev < _SURE_LANDMARK * inverse_depth)
+    falling = corners.sensitivity[:, sure].T @ following[: size + LENS.stop]
+    return evidence, at, falling / inverse_depth[sure, None]
+
+
+def _is_jolted(window: Window) -> bool:
+    unstated = np.linalg.norm((window.newest_step - window.odometry_step)[:3, :3]) / np.sqrt(2)
+    return window.restarted or bool(unstated > _JOLT)
+
+
+def _posterior(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """Mean and covariance under independent Cauchy priors, by iterated reweighting."""
+    variances = np.full(COUNT, 4.0)
+    for _ in range(8):
+        covariance = np.linalg.inv(evidence.information + np.diag(1 / variances))
+        mean = covariance @ evidence.weighted_mean
+        variances = (1 + mean**2 + np.diag(covariance)) / 2
+    return mean, covariance
