@@ -16,7 +16,7 @@ from vmde_ros.settings import Settings
 class Playback:
     def __init__(self, bag: Bag, choice: TopicChoice, settings: Settings) -> None:
         self.bag = bag
-        self.topics = find_inputs(bag, choice, poses_from_tf=bool(settings.odom_frame))
+        self.topics = find_inputs(bag, choice, bool(settings.odom_frame), settings.use_scan)
         self.assembler = FrameAssembler(
             settings, self.topics[Input.IMAGE], read_ignore_mask(settings)
         )

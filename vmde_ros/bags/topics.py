@@ -23,6 +23,7 @@ _NEEDED_TYPES = {
     "image": "Image or CompressedImage",
     "camera-info": "CameraInfo",
     "odom": "Odometry, PoseStamped or PoseWithCovarianceStamped",
+    "scan": "LaserScan",
     "truth": "a depth Image or CompressedImage, or PointCloud2",
 }
 
@@ -35,9 +36,12 @@ class TopicChoice:
     camera_info: str | None = None
     odom: str | None = None
     truth: str | None = None
+    scan: str | None = None
 
 
-def find_inputs(bag: Bag, choice: TopicChoice, poses_from_tf: bool = False) -> dict[Input, str]:
+def find_inputs(
+    bag: Bag, choice: TopicChoice, poses_from_tf: bool = False, use_scan: bool = False
+) -> dict[Input, str]:
     pictures = _of_type(bag, *_IMAGE_TYPES) if choice.image else _pictures(bag)
     for video in _of_type(bag, *_VIDEO_TYPES):
         if not pictures or _is_named(video, choice.image or ""):
@@ -54,6 +58,9 @@ def find_inputs(bag: Bag, choice: TopicChoice, poses_from_tf: bool = False) -> d
         if not likely and "/tf" in bag.types:
             raise VmdeError(f"{bag.path} has no odom topic. To use /tf, pass -p odom_frame:=odom.")
         topics[Input.ODOMETRY] = _choose(bag, "odom", choice.odom, likely)
+    if use_scan:
+        scans = _of_type(bag, "sensor_msgs/msg/LaserScan")
+        topics[Input.SCAN] = _choose(bag, "scan", choice.scan, scans)
     for kind in (Input.STATIC_TRANSFORMS, Input.TRANSFORMS):
         # A namespaced robot may have remapped it.
         found = [topic for topic in bag.types if topic.endswith(kind.value)]

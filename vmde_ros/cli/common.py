@@ -30,6 +30,9 @@ def add_input_arguments(parser: ArgumentParser, with_model: bool = True) -> None
     add_setting_arguments(parser, with_model)
     for role in ("image", "camera-info", "odom"):
         parser.add_argument(f"--{role}", metavar="TOPIC", help="needed if the bag has several")
+    parser.add_argument(
+        "--scan", metavar="TOPIC", help="a 2-D LiDAR that corrects the wheels' scale"
+    )
 
 
 def add_force_argument(parser: ArgumentParser) -> None:
@@ -41,6 +44,8 @@ def apply_settings(arguments: Namespace) -> Settings:
     values = parse_overrides(arguments.overrides)
     if getattr(arguments, "model", None):
         values["model"] = arguments.model
+    if getattr(arguments, "scan", None):
+        values["use_scan"] = True
     settings = Settings().updated(values)
     limit_threads(settings.threads)
     keep_freed_memory()
@@ -49,7 +54,9 @@ def apply_settings(arguments: Namespace) -> Settings:
 
 def topic_choice(arguments: Namespace) -> TopicChoice:
     truth = getattr(arguments, "truth", None)
-    return TopicChoice(arguments.image, arguments.camera_info, arguments.odom, truth)
+    return TopicChoice(
+        arguments.image, arguments.camera_info, arguments.odom, truth, arguments.scan
+    )
 
 
 def frames_with_progress(playback: Playback) -> Iterator[Frame]:
