@@ -44,6 +44,7 @@ class Findings:
         focal = camera.fx * math.exp(values[FOCAL])
         shift = turning(-self.turns)[:2, :2] @ values[CENTRE] * (camera.fx, camera.fy)
         pitch, yaw, roll = np.degrees(self.mount_correction * (-1, -1, 1))
+        readout = round(1e3 * values[READOUT])
         result = {
             "time offset (s)": f"{self.frame.time_offset / NANOSECONDS:+.2f}",
             "focal length (px)": f"{focal:.1f} ± {focal * stddevs[FOCAL]:.1f}, "
@@ -51,7 +52,7 @@ class Findings:
             "principal point (px)": f"{camera.cx + shift[0]:.1f}, {camera.cy + shift[1]:.1f} "
             f"± {camera.fx * stddevs[CENTRE].max():.1f}, stated {camera.cx:.1f}, {camera.cy:.1f}",
             "unstated distortion (k1)": f"{-values[RADIAL]:+.3f} ± {stddevs[RADIAL]:.3f}",
-            "shutter readout (ms)": f"{round(1e3 * values[READOUT])} ± {1e3 * stddevs[READOUT]:.0f}",
+            "shutter readout (ms)": f"{readout} ± {1e3 * stddevs[READOUT]:.0f}",
             "mount error (degrees)": f"{pitch:+.1f} down, {yaw:+.1f} left, {roll:+.1f} clockwise "
             f"± {np.degrees(stddevs[MOUNT][:2].max()):.1f}",
             "true turn per stated": f"{1 + values[TURN]:.3f} ± {stddevs[TURN]:.3f}",

@@ -1,24 +1,31 @@
 """Finds what is fixed to the camera: a bonnet, a bumper, dirt, an overlay.
 
-Such things have edges that stay in place while the camera's motion should have moved them.
+Such a thing has looked the same for as long as is remembered, and has an edge that stayed in
+place while the camera's motion should have moved it.
 """
 
 import cv2
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import binary_propagation, median_filter
 
+from vmde_ros.arrays import median
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.tracking.window import Window
 
 _LEAST_MOTION = 0.015  # radians between two pictures that are compared
-# Pixels at half the working resolution, across an edge.
-_MOST_PER_STEP, _PROOF = 3.0, 12.0
-_EDGE = 0.035  # change of log brightness over two pixels
-_STILL = 0.05  # change of log brightness between pictures
-_STILL_MEMORY = 0.25  # weight of the newest comparison
-_STILL_SHARE = 0.7  # of the way from the picture's border to the edge
-_FARTHEST_REACH = 0.45  # of the picture, from a border
+_MEMORY, _LEAST_PICTURES = 80, 5
+# In log brightness: the change across an edge, and the most by which a still pixel differs.
+_EDGE, _STILL = 0.06, 0.04
+_USUALLY = 0.6  # share of the pictures that show the edge
+_PROOF = 3.0  # pixels, at half the working resolution, by which it should have moved
+_ACROSS = 0.4  # share of that motion which must cross the edge, since its direction is rough
+# The inverse depths that the scene may have, over its corners', from the top rows to the bottom.
+_FARTHEST, _NEAREST = np.array([0.07, 0.07, 0.3], np.float32), 4.0
+_STILL_SHARE = 0.8  # of the way from the picture's border to the edge
+_REACH = 0.45  # of the picture, from a border
 _NARROWEST = 0.12  # of the border's length
+_SPECK = 6  # pixels of an edge that may be chance
+_AROUND = np.ones((3, 3), np.uint8)
 
 
 class FixedParts:
@@ -26,80 +33,106 @@ class FixedParts:
         self._size = camera.size
         self._camera = camera.resized(camera.width // 2, camera.height // 2)
         self._rays = self._camera.rays().numpy()
-        self._previous: np.ndarray | None = None
-        self._motion = np.zeros(6)  # since then: travel in units of the scene's depth, and turn
-        # How far each edge should have moved: by all motion, and by turning alone.
-        self._unmoved = np.zeros((2, *self._rays.shape[1:]), np.float32)
-        self._stillness = np.zeros(self._rays.shape[1:], np.float32)
+        shape = self._rays.shape[1:]
+        self._motion = np.zeros(6)  # travel and turn since the last picture
+        self._pictures = 0
+        self._mean, self._deviation, self._edge_share = np.zeros((3, *shape), np.float32)
+        # By turning, and by travel as of the farthest and the nearest scene: since the edge came.
+        self._flow = np.zeros((3, 2, *shape), np.float32)
+        self._proven = np.zeros((2, *shape), bool)  # by all motion, and by turning alone
         self.mask: np.ndarray | None = None  # (H, W) bool
 
     def observe(self, window: Window) -> None:
         if window.restarted:
-            self._previous = None
+            return
         # The wheels may spin, and traffic may move the picture: both must show the motion.
         seen, stated = (_twist(step) for step in (window.newest_step, window.odometry_step))
-        for part, unit in ((slice(3), window.views[-1].inverse_depth), (slice(3, 6), 1.0)):
-            self._motion[part] += unit * min(seen[part], stated[part], key=np.linalg.norm)
-        if self._previous is not None and np.linalg.norm(self._motion) < _LEAST_MOTION:
+        for part in (slice(3), slice(3, 6)):
+            self._motion[part] += min(seen[part], stated[part], key=np.linalg.norm)
+        in_radians = self._motion * np.repeat([window.views[-1].inverse_depth, 1], 3)
+        if np.linalg.norm(in_radians) < _LEAST_MOTION:
             return
         grey = cv2.cvtColor(window.frames[-1].image, cv2.COLOR_RGB2GRAY)
         small = cv2.resize(grey, self._camera.size, interpolation=cv2.INTER_AREA)
         picture = np.log(small + np.float32(25))
-        if self._previous is not None:
-            self._compare(self._previous, picture)
-            self.mask = self._found()
-        self._previous, self._motion = picture, np.zeros(6)
+        self._remember(picture)
+        self._judge_edges(picture, window)
+        self._motion = np.zeros(6)
+        self.mask = self._found() if self._pictures >= _LEAST_PICTURES else None
 
-    def _compare(self, before: np.ndarray, after: np.ndarray) -> None:
-        change = after - before
-        exposure = np.median(change[::4, ::4])
-        still = np.minimum(np.abs(change), np.abs(change - exposure)) < _STILL
-        self._stillness += _STILL_MEMORY * (still - self._stillness)
+    def _remember(self, picture: np.ndarray) -> None:
+        self._pictures = min(self._pictures + 1, _MEMORY)
+        self._mean += (picture - self._mean) / self._pictures
+        # A part of the robot follows the exposure, and an overlay does not.
+        change = picture - self._mean
+        exposure = float(median(change[::4, ::4].ravel()))
+        change = np.minimum(np.abs(change), np.abs(change - exposure))
+        self._deviation += (change - self._deviation) / self._pictures
 
-        was, now = _gradient(before), _gradient(after)
-        strength, earlier = np.hypot(*now), np.hypot(*was)
-        # The sign may flip, with what passes behind the edge.
-        aligned = np.abs((was * now).sum(axis=0)) > 0.9 * strength * earlier
-        stayed = aligned & (np.minimum(strength, earlier) > _EDGE)
+    def _judge_edges(self, picture: np.ndarray, window: Window) -> None:
+        gradient = np.stack([cv2.Sobel(picture, -1, *way, scale=1 / 4) for way in ((1, 0), (0, 1))])
+        strength = cv2.magnitude(*gradient)
+        sharp = np.maximum(1.5 * cv2.blur(strength, (7, 7)), 0.7 * cv2.dilate(strength, _AROUND))
+        edges = strength > np.maximum(sharp, _EDGE)
+        self._edge_share += (edges - self._edge_share) / self._pictures
+        usual = self._edge_share > _USUALLY
+
         x, y, _ = self._rays
-        (vx, vy, vz), (wx, wy, wz) = self._motion.astype(np.float32).reshape(2, 3)
-        zoom = wx * y - wy * x
-        turning = (x * zoom - wy + wz * y) * now[0] + (y * zoom + wx - wz * x) * now[1]
-        moving = turning + (x * vz - vx) * now[0] + (y * vz - vy) * now[1]
-        across = np.abs([moving, turning]) * (self._camera.fx / (strength + 1e-6))
-        self._unmoved += np.minimum(across, _MOST_PER_STEP) * stayed
-        # Without contrast an edge is only hidden. It is gone if the picture changes there.
-        self._unmoved *= np.where(stayed, 1, np.where(still, 0.9, 0.5)).astype(np.float32)
-        np.minimum(self._unmoved, 4 * _PROOF, out=self._unmoved)
+        (vx, vy, vz), (wx, wy, wz) = (self._camera.fx * self._motion).reshape(2, 3).tolist()
+        zoom, bands = wx * y - wy * x, np.arange(len(x))[:, None] * len(_FARTHEST) // len(x)
+        travel = np.stack([x * vz - vx, y * vz - vy]) * _inverse_depths(window)[bands]
+        if self._pictures > 1:
+            self._flow[0] += x * zoom - wy + wz * y, y * zoom + wx - wz * x
+            self._flow[1] += _FARTHEST[bands] * travel
+            self._flow[2] += _NEAREST * travel
+        self._flow *= usual
+
+        judged = edges & usual
+        flow, normal = self._flow[..., judged], gradient[:, judged] / strength[judged]
+        flow[1:] += flow[0]
+        across = (flow * normal).sum(axis=1)
+        clear = np.abs(across) > np.maximum(_PROOF, _ACROSS * np.linalg.norm(flow, axis=1))
+        unmoved = clear[1] & clear[2] & (across[1] * across[2] > 0)
+        self._proven[:, judged] |= unmoved, unmoved & (np.abs(across[0]) > 4 * _PROOF)
+        self._proven &= self._edge_share > _USUALLY / 1.5
 
     def _found(self) -> np.ndarray | None:
-        edges, turned_along = self._unmoved > _PROOF
+        edges, turned_along = self._proven
         if not edges.any():
             return None
+        still = self._deviation < _STILL
         # Away from the borders a vehicle ahead stays in place too, but not exactly so in a turn.
-        still = self._stillness > _STILL_SHARE
-        inner = (turned_along & still).astype(np.uint8)
-        found = cv2.morphologyEx(inner, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+        inner = turned_along & cv2.dilate(still.view(np.uint8), _AROUND).view(bool)
+        inner &= cv2.boxFilter(inner.view(np.uint8), -1, (7, 7), normalize=False) > _SPECK
+        found = cv2.morphologyEx(inner.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
         for turns in range(4):
             np.rot90(found, turns)[_from_top(np.rot90(edges, turns), np.rot90(still, turns))] = 1
-        if not found.any():
-            return None
-        return cv2.resize(cv2.dilate(found, np.ones((3, 3), np.uint8)), self._size) > 0
+        return cv2.resize(cv2.dilate(found, _AROUND), self._size) > 0 if found.any() else None
 
 
 def _from_top(edges: np.ndarray, still: np.ndarray) -> np.ndarray:
-    """The pixels between the top border and a fixed edge, if little changes on the way."""
+    """The still pixels between the top border and a fixed edge, and those that adjoin them."""
     height, width = edges.shape
-    rows = np.arange(1, height + 1)[:, None]
-    reach = round(_FARTHEST_REACH * height)
-    # The edge's own three rows change with what passes behind it.
-    quiet = still[:reach].cumsum(axis=0) >= _STILL_SHARE * np.maximum(rows[:reach] - 3, 1)
+    rows, reach = np.arange(1, height + 1)[:, None], round(_REACH * height)
+    # The edge's own two rows change with what passes behind it.
+    quiet = still[:reach].cumsum(axis=0) >= _STILL_SHARE * np.maximum(rows[:reach] - 2, 1)
     depth = (rows[:reach] * (edges[:reach] & quiet)).max(axis=0)
-    return rows <= median_filter(depth, round(_NARROWEST * width) | 1, mode="mirror")
+    depth = median_filter(depth, round(_NARROWEST * width) | 1, mode="mirror")
+    if not depth.any():
+        return rows <= depth
+    # Where the part is as bright as what lies behind it, it shows no edge.
+    return binary_propagation(rows <= depth, mask=still & (rows <= depth.max()))
 
 
-def _gradient(picture: np.ndarray) -> np.ndarray:
-    return np.stack([cv2.Sobel(picture, -1, *order, scale=1 / 4) for order in ((1, 0), (0, 1))])
+def _inverse_depths(window: Window) -> np.ndarray:
+    """For each band of rows, what is typical of its corners, and at least of them all."""
+    landmarks, count = window.landmarks(-1), len(_FARTHEST)
+    bands = np.full(count, window.views[-1].inverse_depth, np.float32)
+    for band in range(count):
+        inside = landmarks.pixels[:, 1] * count // window.camera.height == band
+        if inside.sum() > 3:
+            bands[band] = max(bands[band], median(landmarks.inverse_depth[inside]))
+    return bands
 
 
 def _twist(next_from_previous: np.ndarray) -> np.ndarray:
