@@ -43,13 +43,11 @@ class Muon(torch.optim.Optimizer):
         if not state:
             state["momentum"] = torch.zeros_like(gradient)
         momentum = state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
-        if gradient.ndim == 4 and min(len(gradient), gradient[0].numel()) >= _MIN_MATRIX_SIDE:
-            ahead = gradient.lerp(momentum, _MOMENTUM).permute(0, 2, 3, 1)
+        if gradient.ndim > 1 and min(len(gradient), gradient[0].numel()) >= _MIN_MATRIX_SIDE:
+            ahead = gradient.lerp(momentum, _MOMENTUM).movedim(1, -1)
             matrix = orthogonalised(ahead.flatten(1))
             return (
-                (matrix * 0.2 * math.sqrt(max(matrix.shape)))
-                .reshape(ahead.shape)
-                .permute(0, 3, 1, 2)
+                (matrix * (0.2 * math.sqrt(max(matrix.shape)))).reshape(ahead.shape).movedim(-1, 1)
             )
         squares = state.setdefault("squares", gradient**2).lerp_(gradient**2, 1 - _SQUARES_DECAY)
         return momentum / (squares.sqrt() + 1e-8)

@@ -3,6 +3,7 @@
 import itertools
 import multiprocessing
 from collections import deque
+from multiprocessing.pool import AsyncResult
 from typing import NamedTuple
 
 import cv2
@@ -42,16 +43,25 @@ def _simulate(seed: int) -> list[tuple[np.ndarray, ...]]:
 def _start_worker() -> None:
     cv2.setNumThreads(0)
     torch.set_num_threads(1)
+    _simulate(0)  # paints and compiles while the device starts
 
 
 class Simulators:
-    """Start these before CUDA, which does not survive a fork."""
+    """Make these before using CUDA, which does not survive a fork."""
 
-    def __init__(self, workers: int, first_seed: int) -> None:
-        self.pool = multiprocessing.get_context("fork").Pool(workers, _start_worker)
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._pool = multiprocessing.get_context("fork").Pool(workers, _start_worker)
+
+    def __enter__(self) -> "Simulators":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.terminate()
+
+    def start(self, first_seed: int) -> None:
         self._seeds = itertools.count(first_seed)
-        self._pending = deque(self._submit() for _ in range(12 * workers))
-        self.next_seed = first_seed
+        self._pending = deque(self._submit() for _ in range(12 * self._workers))
 
     def take(self, worlds: int, wait: bool) -> list[tuple[np.ndarray, ...]]:
         """The pictures of up to that many worlds."""
@@ -61,11 +71,10 @@ class Simulators:
                 break
             pictures += self._pending.popleft().get()
             self._pending.append(self._submit())
-            self.next_seed += 1
         return pictures
 
-    def _submit(self) -> "multiprocessing.pool.AsyncResult":
-        return self.pool.apply_async(_simulate, (next(self._seeds),))
+    def _submit(self) -> AsyncResult:
+        return self._pool.apply_async(_simulate, (next(self._seeds),))
 
 
 class PictureStore:
