@@ -1,10 +1,12 @@
 import runpy
+from argparse import ArgumentParser
 from pathlib import Path
 
 import pytest
 import yaml
 
 from vmde_ros.backends.device import choose_device
+from vmde_ros.cli import common
 from vmde_ros.errors import VmdeError
 from vmde_ros.settings import RULES, Settings, is_misspelt, parse_overrides
 
@@ -62,6 +64,43 @@ def test_slips_of_the_hand_are_told_from_other_nodes_parameters():
     others = ["odom_frame_id", "base_frame", "mode", "max_angle", "model_path", "use_sim_time"]
     assert [name for name in slips + others if is_misspelt(name)] == slips
     assert all(map(is_misspelt, RULES))
+
+
+def settings_from(folder, text, *options):
+    (folder / "robot.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    parser = ArgumentParser()
+    common.add_setting_arguments(parser)
+    options = ["--params-file", str(folder / "robot.yaml"), *options]
+    return common.apply_settings(parser.parse_args(options))
+
+
+def test_the_commands_read_the_nodes_parameters_file(tmp_path, capsys):
+    text = """
+front:
+  vmde:
+    ros__parameters: {max_range: 10, tolerance: 0.3}
+/**:
+  ros__parameters: {max_range: 5.0, min_range: 1, camera_mount: [], odom_frame_id: odom}
+amcl:
+  ros__parameters: {min_range: 2.0}
+"""
+    settings = settings_from(tmp_path, text, "-p", "tolerance:=0.2")
+    assert settings == Settings(max_range=10.0, min_range=1.0, tolerance=0.2)
+    assert "Ignoring 'odom_frame_id'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("tolerance: 0.2", "no `ros__parameters`"),
+        ("vmde:\n\tros__parameters:", "line 2"),
+        ("vmde: {ros__parameters: {tolerence: 0.2}}", "Did you mean tolerance"),
+        ("/a/vmde: {ros__parameters: {}}\n/b/vmde: {ros__parameters: {}}", "a/vmde, b/vmde"),
+    ],
+)
+def test_a_parameters_file_that_cannot_be_used(tmp_path, text, complaint):
+    with pytest.raises(VmdeError, match=complaint):
+        settings_from(tmp_path, text)
 
 
 def test_a_missing_device_is_an_error():

@@ -206,6 +206,7 @@ class Settings:
 
 
 RULES: dict[str, Rule] = {entry.name: entry.metadata["rule"] for entry in fields(Settings)}
+_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
 _SHORTEST_MISSPELLING = 6  # letters; `mode`, which other nodes have, is no misspelt `model`
 _TRUTHS = dict.fromkeys(("true", "yes", "on", "y", "1"), True)
 _TRUTHS |= dict.fromkeys(("false", "no", "off", "n", "0"), False)
@@ -221,6 +222,19 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
         quoted = re.fullmatch(r"""(['"])(.*)\1""", text)
         values[name] = quoted[2] if quoted else text
     return values
+
+
+def own_parameters(given: Mapping[str, Any], warn: Callable[[str], None]) -> dict[str, Any]:
+    """Those that are meant for vmde. A file with a /** section holds other nodes' too."""
+    own = {}
+    for name, value in given.items():
+        if name in RULES or is_misspelt(name):
+            own[name] = value
+        elif not name.startswith(_ROS_OWN):
+            alike = difflib.get_close_matches(name, RULES, n=1, cutoff=0.7)
+            hint = f" Did you mean {alike[0]}?" if alike else ""
+            warn(f"Ignoring '{name}', which is not one of vmde's parameters.{hint}")
+    return own
 
 
 def is_misspelt(name: str) -> bool:

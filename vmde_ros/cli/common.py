@@ -3,14 +3,17 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
 from tqdm import tqdm
 
 from vmde_ros.backends.threads import keep_freed_memory, limit_threads
 from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.topics import TopicChoice
+from vmde_ros.cli.parameters_file import read_parameters
 from vmde_ros.frame import Frame
-from vmde_ros.settings import Settings, parse_overrides
+from vmde_ros.settings import Settings, own_parameters, parse_overrides
 
 
 def add_setting_arguments(parser: ArgumentParser, with_model: bool = True) -> None:
@@ -24,6 +27,10 @@ def add_setting_arguments(parser: ArgumentParser, with_model: bool = True) -> No
         default=[],
         help="set one of the node's parameters",
     )
+    parser.add_argument(
+        "--params-file", metavar="FILE", type=Path, help="the node's; -p wins over it"
+    )
+    parser.set_defaults(default_settings={})
 
 
 def add_input_arguments(parser: ArgumentParser, with_model: bool = True) -> None:
@@ -41,7 +48,11 @@ def add_force_argument(parser: ArgumentParser) -> None:
 
 def apply_settings(arguments: Namespace) -> Settings:
     """The settings that the arguments ask for, with their thread limit in force."""
-    values = parse_overrides(arguments.overrides)
+    values = dict(arguments.default_settings)
+    if arguments.params_file:
+        given = read_parameters(arguments.params_file)
+        values |= own_parameters(given, partial(print, file=sys.stderr))
+    values |= parse_overrides(arguments.overrides)
     if getattr(arguments, "model", None):
         values["model"] = arguments.model
     if getattr(arguments, "scan", None):

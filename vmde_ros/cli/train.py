@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.set_defaults(**vars(TrainingOptions()))
     common.add_input_arguments(parser, with_model=False)
     common.add_force_argument(parser)
-    parser.set_defaults(overrides=["threads:=2"])
+    parser.set_defaults(default_settings={"threads": 2})
 
 
 def run(arguments: Namespace) -> None:

@@ -1,6 +1,5 @@
 """Settings as ROS parameters."""
 
-import difflib
 from dataclasses import asdict
 from typing import Any
 
@@ -9,26 +8,14 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from vmde_ros.errors import VmdeError
-from vmde_ros.settings import RULES, Settings, is_misspelt
-
-_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+from vmde_ros.settings import RULES, Settings, own_parameters
 
 
 def declare_settings(node: Node) -> Settings:
     """Check the overrides, and declare every setting."""
-    given = {}
     # rclpy's public way to list them declares them all, and crashes on any empty list.
-    for name, parameter in node._parameter_overrides.items():
-        if name in RULES or is_misspelt(name):
-            given[name] = parameter.value
-        elif not name.startswith(_ROS_OWN):
-            # A file with a /** section holds other nodes' parameters too.
-            alike = difflib.get_close_matches(name, RULES, n=1, cutoff=0.7)
-            node.get_logger().warning(
-                f"Ignoring '{name}', which is not one of vmde's parameters."
-                + (f" Did you mean {alike[0]}?" if alike else "")
-            )
-    settings = Settings().updated(given)
+    given = {name: each.value for name, each in node._parameter_overrides.items()}
+    settings = Settings().updated(own_parameters(given, node.get_logger().warning))
     for name, value in asdict(settings).items():
         declared = list(value) if isinstance(value, tuple) else value
         node.declare_parameter(name, declared, _descriptor(name, value), ignore_override=True)
