@@ -16,6 +16,7 @@ ARGUMENTS = {
     "image": ("image", "Image topic. One that ends in /compressed is read as JPEG or PNG."),
     "camera_info": ("", "CameraInfo topic; by default the one beside the image topic."),
     "odom": ("odom", "Odometry topic."),
+    "scan": ("", "A 2-D LiDAR's LaserScan topic, as a witness of the scale."),
     "model": ("", "Model file from `vmde train`."),
     "image_transport": ("", "raw or compressed."),
     "params_file": (str(CONFIG / "vmde.yaml"), "The node's parameters."),
@@ -41,6 +42,8 @@ def nodes(context: LaunchContext) -> list[Node]:
         for name, kind in PARAMETER_TYPES.items()
         if given[name]
     }
+    if given["scan"]:
+        parameters["use_scan"] = True
     vmde = Node(
         package="vmde_ros",
         executable="vmde_node",
@@ -51,6 +54,7 @@ def nodes(context: LaunchContext) -> list[Node]:
             ("image", given["image"]),
             ("camera_info", given["camera_info"] or f"{camera}{slash}camera_info"),
             ("odom", given["odom"]),
+            ("scan", given["scan"] or "scan"),
         ],
         respawn=IfCondition(given["respawn"]).evaluate(context),
         respawn_delay=2.0,

@@ -15,6 +15,7 @@ from conftest import SMALL, vmde
 
 pytest.importorskip("rclpy")
 
+from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
@@ -175,6 +176,30 @@ def test_pose_messages_and_camera_info_sent_once_before_the_node_started(mounted
         client.publish("/odom", pose)
         client.publish("/image", messages["/image"])
         assert client.wait_for_outputs(shots[0].frame.stamp)["depth/image"].width == 192
+
+
+def test_a_best_effort_lidar_is_used_once_its_mount_is_known(episode, shots):
+    def send_until(said, shot):
+        stamp = shot.frame.stamp
+        client.publish("/scan", BUILDER.scan(stamp, "laser", np.arange(3.0), np.ones(3, "f4"), 9.0))
+        # No picture waits for a scan.
+        time.sleep(0.2)
+        send(client, episode, shot)
+        client.wait_until(lambda: statuses and said in statuses[-1].message)
+
+    mount = tuple(to_vector(episode.body_from_camera))
+    command = node_command(Settings(working_pixels=192 * 144, camera_mount=mount, use_scan=True))
+    with NodeClient(command, topics=[]) as client:
+        statuses = []
+        client.node.create_subscription(
+            DiagnosticArray, "/diagnostics", lambda each: statuses.append(each.status[2]), 10
+        )
+        client.connect({"/scan": "sensor_msgs/msg/LaserScan"}, qos_profile_sensor_data)
+        client.connect(TOPIC_TYPES)
+        send_until("'laser'", shots[0])
+        client.publish("/tf_static", BUILDER.transform(0, "base_link", "laser", np.eye(4)))
+        send_until("Nothing contradicts", shots[1])
+    assert "focal length (px)" in [pair.key for pair in statuses[-1].values]
 
 
 def test_a_flood_of_images_and_a_stalled_subscriber_do_not_hold_the_node_up(

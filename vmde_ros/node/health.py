@@ -33,8 +33,10 @@ class Health:
                 self._latest = result
                 self._latency = (ros_time - result.frame.stamp) / NANOSECONDS
 
-    def statuses(self, name: str, device: str, waiting_for: str) -> list[DiagnosticStatus]:
-        """Of the depth, and of the obstacles, which can be missing while the depth is good."""
+    def statuses(
+        self, name: str, device: str, waiting_for: str, scan_problem: str = ""
+    ) -> list[DiagnosticStatus]:
+        """Of the depth and, since the rest can be amiss while that is good, of the rest."""
         with self._lock:
             since = time.monotonic() - _RECENT_SECONDS
             recent = sum(moment > since for moment in self._output_times)
@@ -52,7 +54,6 @@ class Health:
                 text = estimate.warning or "Publishing depth."
                 values |= {
                     "latency (s)": f"{self._latency:.3f}",
-                    "time offset (s)": f"{estimate.frame.time_offset / NANOSECONDS:.2f}",
                     "sources": ", ".join(estimate.sources),
                     "reliable share": f"{estimate.mask.mean():.3f}",
                     "reliable share ahead": f"{_middle_third(estimate.mask).mean():.3f}",
@@ -60,6 +61,7 @@ class Health:
         return [
             _status(name, device, level, text, values),
             _status(f"{name}: obstacles", device, *_obstacles(estimate)),
+            _status(f"{name}: calibration", device, *_calibration(estimate, scan_problem)),
         ]
 
 
@@ -74,6 +76,19 @@ def _obstacles(estimate: DepthEstimate | None) -> tuple[bytes, str, dict[str, st
         "free ahead (m)": f"{estimate.obstacles.free[ahead]:.2f}",
     }
     return DiagnosticStatus.OK, "Publishing obstacles.", values
+
+
+def _calibration(
+    estimate: DepthEstimate | None, scan_problem: str
+) -> tuple[bytes, str, dict[str, str]]:
+    if estimate is None or estimate.calibration is None:
+        return DiagnosticStatus.STALE, "Nothing is being measured.", {}
+    notes = estimate.calibration.notes()
+    if scan_problem:
+        notes = [*notes, f"The LiDAR is not used. {scan_problem}"]
+    level = DiagnosticStatus.WARN if notes else DiagnosticStatus.OK
+    text = " ".join(notes) or "Nothing contradicts the stated calibration."
+    return level, text, estimate.calibration.readings()
 
 
 def _status(

@@ -14,7 +14,7 @@ from vmde_ros.messages.locator import POSE_TYPES
 from vmde_ros.node.ros_types import HAS_TF, message_class
 from vmde_ros.settings import Settings
 
-_QUEUE_DEPTHS = {Input.IMAGE: 2, Input.CAMERA_INFO: 2}
+_QUEUE_DEPTHS = {Input.IMAGE: 2, Input.CAMERA_INFO: 2, Input.SCAN: 10}
 
 
 def input_topics(node: Node, settings: Settings) -> dict[Input, tuple[str, str]]:
@@ -26,10 +26,15 @@ def input_topics(node: Node, settings: Settings) -> dict[Input, tuple[str, str]]
     types = {Input.CAMERA_INFO: "sensor_msgs/msg/CameraInfo"}
     if not settings.odom_frame:
         types[Input.ODOMETRY] = POSE_TYPES[0]
-    if settings.odom_frame or not settings.camera_mount:
-        if not HAS_TF:
-            raise VmdeError("tf2_msgs is not installed. Install it, or set camera_mount.")
+    if settings.use_scan:
+        types[Input.SCAN] = "sensor_msgs/msg/LaserScan"
+    # Also beside camera_mount, for base_footprint.
+    if HAS_TF:
         types[Input.STATIC_TRANSFORMS] = types[Input.TRANSFORMS] = "tf2_msgs/msg/TFMessage"
+    elif settings.odom_frame or settings.use_scan:
+        raise VmdeError("tf2_msgs is not installed, and odom_frame and use_scan need it.")
+    elif not settings.camera_mount:
+        raise VmdeError("tf2_msgs is not installed. Install it, or set camera_mount.")
     topics = {kind: (node.resolve_topic_name(kind.value), name) for kind, name in types.items()}
     return {Input.IMAGE: (image, f"sensor_msgs/msg/{image_type}"), **topics}
 

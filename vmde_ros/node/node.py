@@ -133,14 +133,18 @@ class VmdeNode(LifecycleNode):
             inputs.match_publishers(worker.assembler.locator.transforms.was_incomplete)
 
     def _report(self) -> None:
-        waiting_for = "The node is not active."
+        waiting_for, scan_problem = "The node is not active.", ""
         if self._running:
             inputs, worker = self._running
             waiting_for = worker.assembler.waiting_for
-            if missing := inputs.unpublished():
-                waiting_for += f" Nobody publishes {', '.join(missing)}."
+            missing = inputs.unpublished()
+            unpublished = f" Nobody publishes {', '.join(missing)}." if missing else ""
+            waiting_for += unpublished
+            if self.settings.use_scan and (problem := worker.assembler.scans.problem):
+                scan_problem = problem + unpublished
         device = str(self._pipeline.device) if self._pipeline else "none"
-        statuses = self._health.statuses(self.get_fully_qualified_name(), device, waiting_for)
+        name = self.get_fully_qualified_name()
+        statuses = self._health.statuses(name, device, waiting_for, scan_problem)
         header = BUILDER.header(self.get_clock().now().nanoseconds, "")
         self._diagnostics.publish(DiagnosticArray(header=header, status=statuses))
         for status in statuses:

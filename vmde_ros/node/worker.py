@@ -12,7 +12,7 @@ from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.header import Message
 from vmde_ros.pipeline import Pipeline
 
-_INBOX_SIZES = {Input.IMAGE: 32, Input.CAMERA_INFO: 1}
+_INBOX_SIZES = {Input.IMAGE: 32, Input.CAMERA_INFO: 1, Input.SCAN: 64}
 
 
 class Worker:
