@@ -109,8 +109,8 @@ def _build_roadside(
     ):
         foot, size = (middle, edge + side * offset, 0), (length, width, height)
         builder.add(foot, size, material, drivable=kerb < 0.05)
-    setback = pavement + pick(0, u(0, 6), u(5, 30))
-    built_up, wooded, x = pick(0, 0.5, 0.9, 1), pick(0, 0.2, 0.5, 0.9), span[0] + 6
+    setback = pavement + pick(0, u(0, 6), u(3, 22))
+    built_up, wooded, x = pick(0, 0.5, 0.9, 1, 1), pick(0.1, 0.3, 0.7, 1), span[0] + 6
     while x < span[1] - 6:
         if chance(built_up):
             house = building(builder)
@@ -121,7 +121,7 @@ def _build_roadside(
         y = edge + side * pick(0.5, pavement, pavement)
         builder.place(barrier(builder, length * u(0.5, 1)), middle, y, overlap=True)
     for x in np.arange(span[0], span[1], 4.0):
-        if chance(wooded):
+        for _ in range(chance(wooded) + chance(wooded - built_up)):
             thing, offset = pick(*trees, bush(builder)), builder.log_uniform(1.2, 30)
             builder.place(thing, x + u(-2, 2), edge + side * offset, u(0, 6.3), overlap=True)
         if chance(0.35):
@@ -161,7 +161,7 @@ def _close_horizon(
 ) -> None:
     houses = [building(builder) for _ in range(2)]
     choices = builder.pick(trees, houses, trees + houses)
-    for angle in np.linspace(0, 2 * math.pi, builder.pick(12, 30, 45), endpoint=False):
+    for angle in np.linspace(0, 2 * math.pi, builder.pick(15, 45, 70), endpoint=False):
         out = builder.uniform(1, 1.3)
         x, y = out * reach[0] * math.cos(angle), out * reach[1] * math.sin(angle)
         builder.place(
