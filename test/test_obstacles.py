@@ -127,7 +127,7 @@ def test_someone_who_steps_in_is_blocked_before_there_is_depth(distance):
 
 def test_a_change_on_the_floor_is_not_free():
     before = estimate_of(ROOM)
-    changed = estimate_of([*ROOM, box((1, 1.4), LANE, (0, 0.01))]).depth < before.depth
+    changed = estimate_of([*ROOM, box((1, 1.6), LANE, (0, 0.01))]).depth < before.depth
     assert obstacles(before, replace(before, changed=changed)).free[AHEAD] < 1.05
 
 

@@ -8,8 +8,11 @@ MAX_SLOPE = 0.1  # a wheelchair ramp has 1 in 12
 _MAX_STDDEV = 0.1  # of log range; a vaguer pixel does not move the ground
 
 
-def ground_heights(view: LevelView, camera_height: float, max_step: float) -> np.ndarray:
-    """(elevations, bearings): the ground above that plane, as far out as each ray has got.
+def ground_heights(
+    view: LevelView, camera_height: float, max_step: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """(elevations, bearings): the ground above that plane, as far out as each ray has got,
+    and the range up to which it was followed.
 
     It follows the pixels outward, but no faster than MAX_SLOPE. So it climbs a ramp or a camber,
     and not the face of a kerb, where the range stands still, nor down a stair, where it leaps.
@@ -28,4 +31,8 @@ def ground_heights(view: LevelView, camera_height: float, max_step: float) -> np
         current += np.minimum(np.maximum(step, down), up) * (np.abs(step) < max_step)
         ground[row] = current
     ground[rows:] = current
-    return ground
+    on_it = (np.abs(heights - ground[:rows]) < max_step) & (view.stddev[:rows] < _MAX_STDDEV)
+    followed = np.empty_like(ground)
+    np.maximum.accumulate(ranges * on_it, axis=0, out=followed[:rows])
+    followed[rows:] = followed[rows - 1]
+    return ground, followed

@@ -28,10 +28,13 @@ class LevelView:
     range: np.ndarray  # metres along the floor
     stddev: np.ndarray  # of log range, each pixel's own; very wide where there is no depth
     changed: np.ndarray  # bool
+    intruding: np.ndarray  # bool: changed while the robot stood
     floor_probability: np.ndarray | None
 
     @classmethod
-    def of(cls, estimate: DepthEstimate, up: np.ndarray, scale: float) -> "LevelView":
+    def of(
+        cls, estimate: DepthEstimate, up: np.ndarray, scale: float, intruding: np.ndarray | None
+    ) -> "LevelView":
         """`up` is in the optical frame. Ranges are multiplied by `scale`."""
         camera = estimate.frame.camera
         axes = level_from_camera(estimate.body_from_camera, up)
@@ -53,11 +56,15 @@ class LevelView:
         in_view = sampled(usable.view(np.uint8)).view(bool)
         ranges = sampled(estimate.depth) * scale / depth_per_range
         stddev = sampled(estimate.own_stddev)
+
+        def where(pixels: np.ndarray | None) -> np.ndarray:
+            if pixels is None:
+                return np.zeros_like(in_view)
+            return sampled(pixels.view(np.uint8)).view(bool) & in_view
+
         no_depth = ~(in_view & (ranges > 0) & (ranges < np.inf) & (stddev < _NO_DEPTH_STDDEV))
         ranges[no_depth], stddev[no_depth] = 1.0, _NO_DEPTH_STDDEV
-        probability, changed = estimate.floor_probability, np.zeros_like(in_view)
-        if estimate.changed is not None:
-            changed = sampled(estimate.changed.view(np.uint8)).view(bool) & in_view
+        probability = estimate.floor_probability
         return cls(
             bearings,
             elevations,
@@ -65,7 +72,8 @@ class LevelView:
             in_view,
             ranges,
             stddev,
-            changed,
+            where(estimate.changed),
+            where(intruding),
             None if probability is None else sampled(probability),
         )
 

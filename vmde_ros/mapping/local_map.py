@@ -8,20 +8,22 @@ import numpy as np
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.geometry.pose import transform
 from vmde_ros.mapping.level_view import LevelView
+from vmde_ros.mapping.motion import Motion
 from vmde_ros.mapping.obstacle_points import ObstaclePoints
 from vmde_ros.mapping.obstacles import BEARINGS, BLOCKED, FREE, UNKNOWN, Grid, Obstacles
-from vmde_ros.mapping.pose_jumps import PoseJumps
-from vmde_ros.mapping.sweep import Sweep, sweep
+from vmde_ros.mapping.sweep import INTRUDER_STDDEV, Sweep, sweep
 from vmde_ros.settings import Settings
 
 _RADIUS = 100  # cells from the robot to the edge
 _SIDE = 2 * _RADIUS + 1
 _RAY_STEPS = np.arange(0, _RADIUS, 0.5, dtype=np.float32)  # in cells
-_START_RADIUS = 2.0  # times the nearest floor's range: what driving off never brings into view
+_LEAST_PATCH = 0.04  # of the picture's side; smaller changes are noise
+_MAX_REMEMBERED_STDDEV = 0.18  # of log range; where a vaguer obstacle was, the cells stay unknown
+_START_RADIUS = 2.2  # times the nearest floor's range: what driving off never brings into view
 
 # The states of a cell.
 _UNKNOWN = 0
-_AROUND_START = 1  # unknown, and never in view
+_LIKELY_FREE = 1  # unknown, though it looked like floor or lies around the start
 _PASSED_OVER = 2  # unknown, but `free` may count from beyond it
 _FREE = 3
 _BLOCKED = 4
@@ -32,9 +34,10 @@ class LocalMap:
     def __init__(self, settings: Settings) -> None:
         self._low, self._high = settings.min_obstacle_height, settings.max_obstacle_height
         self._range, self._resolution = settings.obstacle_range, settings.obstacle_range / _RADIUS
-        self._jumps = PoseJumps(max_jitter=5 * self._resolution)
+        self._motion = Motion(max_jitter=5 * self._resolution)
         self._corner = np.zeros(2, int)
         self._after_jump = False
+        self._changed_by_motion: np.ndarray | None = None
         self._clear()
 
     def update(self, estimate: DepthEstimate) -> Obstacles | None:
@@ -42,7 +45,7 @@ class LocalMap:
         odom_from_body = estimate.odom_from_camera @ np.linalg.inv(estimate.body_from_camera)
         body = odom_from_body[:2, 3]
         yaw = float(np.arctan2(odom_from_body[1, 0], odom_from_body[0, 0]))
-        if self._jumps.jumped(estimate.frame.stamp, body[0], body[1], yaw):
+        if self._motion.jumped(estimate.frame.stamp, body[0], body[1], yaw):
             self._clear()
             self._after_jump = True
         if estimate.floor is None:
@@ -53,11 +56,14 @@ class LocalMap:
         # Where the witnesses of scale disagree, the world is taken at the smaller size.
         scale = float(np.exp(estimate.scale_dispute))
         floor = replace(estimate.floor, height=float(estimate.floor.height * scale))
-        view = LevelView.of(estimate, floor.up, scale)
-        seen = sweep(view, floor, float(estimate.scale_stddev), self._low * scale, self._high)
+        view = LevelView.of(estimate, floor.up, scale, self._intruding(estimate.changed))
+        scale_stddev = min(float(estimate.scale_stddev), 1.0)
+        seen = sweep(view, floor, scale_stddev, self._low * scale, self._high)
         camera = np.append(estimate.odom_from_camera[:2, 3], floor.height)
 
-        points = self._update_points(view, seen, camera, yaw, float(estimate.scale_stddev))
+        # What the robot has driven onto is not there.
+        self._points = self._points[np.hypot(*(self._points.xy - body).T) > 2 * self._resolution]
+        points = self._update_points(view, seen, camera, yaw, scale_stddev)
         cells = self._update_cells(view, seen, camera, yaw, body, points)
         scan, free = self._scans(cells, points, body, yaw)
 
@@ -80,6 +86,16 @@ class LocalMap:
         self._points = ObstaclePoints.none()
         self._started = False
 
+    def _intruding(self, changed: np.ndarray | None) -> np.ndarray | None:
+        """The patches of the picture that have changed since the robot stopped."""
+        if changed is None or not self._motion.is_standing:
+            self._changed_by_motion = changed
+            return None
+        if self._changed_by_motion is not None:
+            changed = changed & ~self._changed_by_motion
+        patch = np.ones((round(_LEAST_PATCH * np.sqrt(changed.size)) | 1,) * 2)
+        return cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, patch).view(bool)
+
     def _roll_to(self, body: np.ndarray) -> None:
         corner = np.floor(body / self._resolution).astype(int) - _RADIUS
         shift = np.column_stack([np.eye(2), np.clip(self._corner - corner, -_SIDE, _SIDE)])
@@ -96,15 +112,23 @@ class LocalMap:
     def _update_points(
         self, view: LevelView, seen: Sweep, camera: np.ndarray, yaw: float, scale_stddev: float
     ) -> ObstaclePoints:
-        """Returns the remembered points and the intruders, which have no depth to remember."""
+        """Returns the remembered points and those that are too vague to be remembered."""
         origin, bearings = camera[:2], view.bearings + yaw
         kept = self._points.still_there(view, seen, camera, yaw, scale_stddev)
-        new = ObstaclePoints.at(origin, bearings, seen.obstacle, seen.height, seen.stddev)
+        sure = seen.stddev < _MAX_REMEMBERED_STDDEV
+        new, vague = (
+            ObstaclePoints.at(
+                origin, bearings, np.where(chosen, seen.obstacle, np.inf), seen.height, seen.stddev
+            )
+            for chosen in (sure, ~sure)
+        )
         points = self._inside(new + kept)
         self._points = points.surest_in_each(self._cells_of(points) @ (1, _SIDE))
         ones = np.ones_like(bearings)
-        intruders = ObstaclePoints.at(origin, bearings, seen.intruder, 0 * ones, 0.2 * ones)
-        return self._points + self._inside(intruders)
+        intruders = ObstaclePoints.at(
+            origin, bearings, seen.intruder, 0 * ones, INTRUDER_STDDEV * ones
+        )
+        return self._points + self._inside(vague + intruders)
 
     def _update_cells(
         self,
@@ -125,30 +149,31 @@ class LocalMap:
         below_view = distance < seen.nearest_floor[column]
         is_free = ~below_view & (distance < seen.free[column])
 
+        blind_radius = seen.nearest_floor.min()
         if not self._started and is_free.any():
             self._started = True
-            self._cells[ranges < _START_RADIUS * np.median(seen.nearest_floor)] = _AROUND_START
+            self._cells[ranges < _START_RADIUS * blind_radius] = _LIKELY_FREE
         states = self._cells.ravel()[in_view]
-        changed = distance > seen.unchanged[column]
-        suspect = np.minimum(seen.suspect, seen.obstacle * np.exp(-seen.stddev))[column]
+        changed, suspect = distance > seen.unchanged[column], seen.suspect[column]
         # What lies well behind an obstacle is hidden, and stays as it was last seen.
         contradicted = changed | (distance > suspect) & (distance < 2 * suspect)
-        states[~below_view & (contradicted | (states == _AROUND_START))] = _UNKNOWN
+        likely = (distance < seen.likely_free[column]) & (states == _UNKNOWN)
+        states[~below_view & contradicted] = _UNKNOWN
+        states[~below_view & likely] = _LIKELY_FREE
         states[is_free] = _FREE
         self._cells.ravel()[in_view] = states
         blocked = tuple(self._cells_of(points).T[::-1])
         self._cells[blocked] = _UNKNOWN
 
         cells = self._cells.copy()
-        states[states == _AROUND_START] = _PASSED_OVER
+        cells[(cells == _LIKELY_FREE) & (ranges < blind_radius)] = _PASSED_OVER
+        states[(states == _LIKELY_FREE) & below_view] = _PASSED_OVER
         states[changed] = _UNKNOWN
         cells.ravel()[in_view] = states
-        # The robot itself stands between the body frame's origin and the camera.
-        underneath = ranges < np.hypot(*(camera[:2] - body)) + 2 * self._resolution
-        if self._started:
-            beside = ranges < np.median(seen.nearest_floor)
-            underneath |= beside & (cells == _AROUND_START)
-        cells[underneath & (cells != _FREE)] = _PASSED_OVER
+        # The robot itself reaches at least from the body frame's origin to the camera.
+        robot, reach = np.zeros_like(cells), np.hypot(*(camera[:2] - body)) / self._resolution
+        cv2.circle(robot, (_RADIUS, _RADIUS), round(reach) + 1, _PASSED_OVER, cv2.FILLED)
+        np.maximum(cells, robot, out=cells)
         cells[blocked] = _BLOCKED
         return cells
 

@@ -8,7 +8,7 @@ import numpy as np
 from vmde_ros.mapping.level_view import LevelView
 from vmde_ros.mapping.sweep import Sweep
 
-_SEEN_THROUGH_MARGIN = 0.7  # standard deviations
+_SEEN_THROUGH_MARGIN = 0.3  # standard deviations
 _MAX_MISSES = 3  # a thin thing is not found in every frame
 
 

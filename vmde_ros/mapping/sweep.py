@@ -16,18 +16,19 @@ from vmde_ros.mapping.level_view import LevelView
 # Margins, in standard deviations.
 _OBSTACLE_MARGIN = 0.84  # four chances in five
 _FLOOR_MARGIN = 1.3
-_FREE_MARGIN = 2.0
+_FREE_MARGIN = 1.7
 _DROP_MARGIN = 2.5  # a glossy floor also shows things below itself
 _SUSPECT_MARGIN = 1.0
 
 _MAX_STDDEV = 0.3  # of log range; a vaguer pixel is neither floor nor obstacle
+_LOW_PREFERENCE = 0.1  # relative range, over the band's height
 _MAX_SPREAD = 1.2  # of the ranges of pixels that show one thing
 _MAX_SUSPECT_STDDEV = 0.6
 _MIN_FLOOR_PROBABILITY = 0.5
 _SIDE_MARGIN = np.radians(1.0)  # outlines are blurred by about this
+_UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
 _SLOPE_REACH = 1.5  # times the nearest floor's range; farther out, only level ground is free
-_INTRUDER_STDDEV = 0.2  # of log range, for a thing that is placed by its foot alone
-_INTRUDER_OVERHANG = np.radians(8)  # a body is wider than its feet
+INTRUDER_STDDEV = 0.2  # of log range, for a thing that is placed by its foot alone
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Sweep:
 
     nearest_floor: np.ndarray  # the range at which the floor comes into view
     free: np.ndarray  # from there up to this range; 0 if nowhere
+    likely_free: np.ndarray  # the same with no margins
     suspect: np.ndarray  # from this range on, something may well be in the way
     obstacle: np.ndarray  # the range of the nearest
     stddev: np.ndarray  # of its log range
@@ -51,28 +53,32 @@ def sweep(view: LevelView, floor: Floor, scale_stddev: float, low: float, high: 
     stddev = np.sqrt(view.stddev**2 + scale_stddev**2)
     placed = view.in_view & (stddev < _MAX_STDDEV)
 
-    ground = ground_heights(view, floor.height, low)
+    ground, followed = ground_heights(view, floor.height, low)
     camera_height = floor.height - ground
     rise = slopes * ranges
     height = camera_height + rise
     height_stddev = np.sqrt(
-        (rise * stddev) ** 2 + (floor.tilt_stddev * ranges) ** 2 + floor.height_stddev**2
+        (rise * view.stddev) ** 2
+        + (floor.tilt_stddev * (ranges - np.minimum(ranges, followed))) ** 2
+        + floor.height_stddev**2
     )
     # Nothing is farther than where its ray meets the ground, or the edge of a drop.
     bounded = np.minimum(ranges, _where(camera_height > 0, camera_height / descent))
     first_row = view.in_view.argmax(axis=0)
     nearest_floor = _where(view.in_view[first_row, columns], floor.height / descent[first_row, 0])
 
-    is_floor = placed & (np.abs(height) + _FLOOR_MARGIN * height_stddev < low) & ~view.changed
-    is_drop = placed & (height + _DROP_MARGIN * height_stddev < -low) & (slopes < 0)
+    may_be_floor = placed & (np.abs(height) < low)
     if view.floor_probability is not None:
-        looks_like_floor = view.floor_probability > _MIN_FLOOR_PROBABILITY
-        is_floor &= looks_like_floor
+        may_be_floor &= view.floor_probability > _MIN_FLOOR_PROBABILITY
+    is_floor = may_be_floor & (np.abs(height) + _FLOOR_MARGIN * height_stddev < low)
+    is_drop = placed & (height + _DROP_MARGIN * height_stddev < -low) & (slopes < 0)
     margin = _OBSTACLE_MARGIN * height_stddev
     is_obstacle = placed & (height - margin > low) & (height + margin < high)
 
-    # Of equally near pixels the surer ones count, and it takes three to make a return.
-    ranking = _where(is_obstacle | is_drop, bounded * (1 + stddev / 2))
+    # Of equally near pixels the surer ones count, and the lower, which stay in view to be cleared.
+    # It takes three to make a return.
+    preference = 1 + stddev / 2 + _LOW_PREFERENCE / high * np.maximum(height, 0)
+    ranking = _where(is_obstacle | is_drop, bounded * preference)
     first, third = ranking.argmin(axis=0), np.argpartition(ranking, 2, axis=0)[2]
     row = np.where(ranking[third, columns] < _MAX_SPREAD * ranking[first, columns], first, third)
     obstacle = _where(ranking[row, columns] < np.inf, bounded[row, columns])
@@ -88,48 +94,49 @@ def sweep(view: LevelView, floor: Floor, scale_stddev: float, low: float, high: 
         possible = pixels & (nearest <= ranges * spread) & (there > low) & (there < 1.001 * high)
         return np.partition(_where(possible, nearest), 1, axis=0)[1]
 
-    is_level = np.abs(height + ground) + _FREE_MARGIN * height_stddev < 1.2 * low
-    passable = is_floor & (is_level | (ranges < _SLOPE_REACH * nearest_floor))
-    unbroken = np.cumsum(view.in_view & ~passable, axis=0, dtype=np.int16) < 2
-    floor_reach = (bounded * (passable & unbroken)).max(axis=0) * np.exp(-scale_stddev)
-    not_floor = view.in_view & ~is_floor
-    free = np.minimum(floor_reach, nearest_in_band(not_floor, _FREE_MARGIN))
-    free = np.minimum(free, obstacle * np.exp(-stddev[row, columns]))
-    raised = not_floor & (height > low) & (stddev < _MAX_SUSPECT_STDDEV)
+    def floor_reach(pixels: np.ndarray) -> np.ndarray:
+        unbroken = np.cumsum(view.in_view & ~pixels, axis=0, dtype=np.int16) < 2
+        return (bounded * (pixels & unbroken)).max(axis=0) * np.exp(-scale_stddev)
 
-    intruder = unchanged = np.full_like(free, np.inf)
-    if view.changed.any():
-        intruder, unchanged = _intruders(view, view.changed & ~placed, floor.height, low, high)
-        known = view.changed & placed & (height - margin < high)
-        nearest = np.partition(_where(known, bounded * np.exp(-stddev)), 1, axis=0)[1]
-        unchanged = np.minimum(unchanged, nearest)
+    def foot(pixels: np.ndarray) -> np.ndarray:
+        """The range at which the lowest of these pixels would touch the floor."""
+        lowest = pixels.argmax(axis=0)
+        return _where(pixels.sum(axis=0) >= 3, floor.height / descent[lowest, 0])
+
+    off_plane = np.abs(height + ground) + floor.tilt_stddev * followed
+    is_level = off_plane + _FLOOR_MARGIN * height_stddev < 1.2 * low
+    not_floor = view.in_view & ~is_floor
+    raised = not_floor & (height > low) & (stddev < _MAX_SUSPECT_STDDEV)
+    suspect = np.minimum(
+        nearest_in_band(raised, _SUSPECT_MARGIN), obstacle * np.exp(-stddev[row, columns])
+    )
+    # Motion changes the picture along many harmless edges, but those are thin or lie on the floor.
+    upright = np.ones((round(_UPRIGHT_ANGLE / view.step) | 1, 3))
+    moving = cv2.morphologyEx(
+        (view.changed & ~may_be_floor).view(np.uint8), cv2.MORPH_OPEN, upright
+    )
+    unchanged = foot(moving.view(bool))
+    intruder = np.full_like(unchanged, np.inf)
+    if view.intruding.any():
+        unchanged = np.minimum(unchanged, foot(view.intruding))
+        unchanged = np.minimum(unchanged, nearest_in_band(view.intruding, _FREE_MARGIN))
+        intruder = foot(view.intruding & ~placed)
+    unchanged *= np.exp(-INTRUDER_STDDEV / 2)
+
+    clear = np.minimum(suspect, unchanged)
+    free = floor_reach(is_floor & (is_level | (ranges < _SLOPE_REACH * nearest_floor)))
+    free = np.minimum.reduce([free, clear, nearest_in_band(not_floor, _FREE_MARGIN)])
     return Sweep(
         nearest_floor,
-        _least_nearby(np.minimum(free, unchanged), _SIDE_MARGIN / view.step),
-        nearest_in_band(raised, _SUSPECT_MARGIN),
+        _least_nearby(free, _SIDE_MARGIN / view.step),
+        np.minimum(floor_reach(may_be_floor), clear),
+        suspect,
         obstacle,
         stddev[row, columns],
         obstacle_height,
         intruder,
         unchanged,
     )
-
-
-def _intruders(
-    view: LevelView, new: np.ndarray, camera_height: float, low: float, high: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where pixels are `new` and have no depth yet: the range of their foot, and a bound on it."""
-    slopes = view.slopes[:, 0]
-    lowest, count = new.argmax(axis=0), new.sum(axis=0)
-    present = count >= 3
-    foot = _where(present & (slopes[lowest] < 0), camera_height / np.maximum(-slopes[lowest], 1e-6))
-    stands = count * view.step > 2 * low / foot
-    bound = _least_nearby(foot, _INTRUDER_OVERHANG / view.step) * np.exp(-_INTRUDER_STDDEV)
-    # What has no foot in the picture may be at any range at which its ray is in the band.
-    cut_off = lowest <= view.in_view.argmax(axis=0) + 1
-    bound[cut_off | np.isinf(bound)] = 0
-    above_band = camera_height + slopes[lowest] * camera_height > high
-    return _where(stands, foot), _where(present & ~(above_band & (slopes[lowest] > 0)), bound)
 
 
 def _where(condition: np.ndarray, ranges: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Tells a jump of the odometry from motion."""
+"""Whether the robot stands or moves, or its odometry has jumped."""
 
 import numpy as np
 
@@ -6,14 +6,19 @@ from vmde_ros.frame import NANOSECONDS
 
 _MAX_ACCELERATION = 10.0  # m/s², and rad/s²
 _MAX_TURN_JITTER = 0.2  # radians
+_STANDING = 0.03  # m/s, and rad/s
 
 
-class PoseJumps:
+class Motion:
     def __init__(self, max_jitter: float) -> None:
         """`max_jitter` is in metres."""
         self._max_jitter = max_jitter
         self._last: tuple[int, np.ndarray] | None = None
         self._velocity: np.ndarray | None = None
+
+    @property
+    def is_standing(self) -> bool:
+        return self._velocity is not None and bool(np.abs(self._velocity).max() < _STANDING)
 
     def jumped(self, stamp: int, x: float, y: float, yaw: float) -> bool:
         """Whether time went back, or no robot could have got here from its last two poses."""
