@@ -1,13 +1,22 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from exact_world import FAR_WALL, FLOOR, box, estimate_of, mapped, points_of
 
+from vmde_ros.bags.playback import Playback
+from vmde_ros.bags.reader import Bag
+from vmde_ros.bags.topics import TopicChoice, find_truth
+from vmde_ros.bags.writer import BUILDER, new_bag
 from vmde_ros.evaluation.record import RunRecord
 from vmde_ros.evaluation.report import write_report
+from vmde_ros.evaluation.scoring import against_truth
+from vmde_ros.evaluation.true_obstacles import TruthKind
 from vmde_ros.evaluation.verdict import Outcome, verdicts
+from vmde_ros.geometry.pose import rigid
 from vmde_ros.settings import Settings
+from vmde_ros.simulation.recording import robot_messages
 
 WALL = [FLOOR, box((1.5, 2), (-9, 9), (0, 9))]
 
@@ -83,3 +92,30 @@ def test_outlines_are_scored_apart():
     measures = record_of([replace(truth, mask=~near)], [truth]).measures()
     assert 1 - measures["outline_kept"] > 3 * (1 - measures["kept"]) > 0
     assert measures["seen"] is None
+
+
+def test_a_laser_scan_serves_as_truth(tmp_path):
+    bearings = np.radians(np.arange(-60.0, 60))
+    with new_bag(tmp_path / "bag") as bag:
+        for number in range(3):
+            stamp, frame = number * 10**8 + 10**9, estimate_of(WALL).frame
+            shot = SimpleNamespace(frame=replace(frame, stamp=stamp))
+            messages = robot_messages(BUILDER, shot)
+            messages["/scan"] = BUILDER.scan(stamp, "laser", bearings, 1.3 / np.cos(bearings), 9.0)
+            for child, pose in (
+                ("camera", frame.body_from_camera),
+                ("laser", rigid(np.eye(3), (0.2, 0, 0.2))),
+            ):
+                bag.write("/tf_static", stamp, BUILDER.transform(0, "base_link", child, pose))
+            for topic, message in messages.items():
+                bag.write(topic, stamp, message)
+    exact, record = mapped(estimate_of(WALL))[0], RunRecord("run", Settings(), TruthKind.SCAN)
+    with Bag(tmp_path / "bag") as bag:
+        choice = TopicChoice(truth="/scan")
+        playback = Playback(bag, choice, Settings(working_pixels=exact.depth.size))
+        estimates = record.counting(replace(exact, frame=each) for each in playback.frames())
+        for estimate, points in against_truth(playback, estimates, find_truth(bag, choice)):
+            record.add(estimate, points)
+    measures = record.measures()
+    assert measures["abs_rel"] < 0.01 and measures["free_reach"] > 0.8
+    assert (measures["seen"], measures["false_free"], measures["phantom"]) == (1, 0, None)

@@ -24,7 +24,7 @@ _NEEDED_TYPES = {
     "camera-info": "CameraInfo",
     "odom": "Odometry, PoseStamped or PoseWithCovarianceStamped",
     "scan": "LaserScan",
-    "truth": "a depth Image or CompressedImage, or PointCloud2",
+    "truth": "a depth Image or CompressedImage, PointCloud2 or LaserScan",
 }
 
 
@@ -74,7 +74,8 @@ def find_truth(bag: Bag, choice: TopicChoice) -> str | None:
         return None
     images, clouds = _of_type(bag, *_IMAGE_TYPES), _of_type(bag, "sensor_msgs/msg/PointCloud2")
     if choice.truth:
-        return _choose(bag, "truth", choice.truth, images + clouds)
+        scans = _of_type(bag, "sensor_msgs/msg/LaserScan")
+        return _choose(bag, "truth", choice.truth, images + clouds + scans)
     pictures = _pictures(bag)
     depths = [t for t in images if t not in pictures and not _is_named(t, choice.image or "")]
     return _choose(bag, "truth", None, depths + clouds) if depths or clouds else None

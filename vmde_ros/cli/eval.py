@@ -31,7 +31,9 @@ _CONVENTIONS = {
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("bag", metavar="BAG", type=Path)
     parser.add_argument(
-        "--truth", metavar="TOPIC", help="needed if the bag has several; `none` uses none"
+        "--truth",
+        metavar="TOPIC",
+        help="needed for a LaserScan, or if the bag has several; `none` uses none",
     )
     parser.add_argument("--json", metavar="FILE", type=Path, help="write the measures there too")
     parser.add_argument("--report", metavar="FILE", type=Path, help="write an HTML page")

@@ -14,6 +14,7 @@ from vmde_ros.messages.assembler import FrameAssembler
 from vmde_ros.messages.depth_images import decode_depth
 from vmde_ros.messages.header import Message, frame_name, stamp_of
 from vmde_ros.messages.locator import at
+from vmde_ros.messages.scans import scan_points
 
 MIN_DEPTH, MAX_DEPTH = 0.1, 80.0
 MAX_PAIRING_DISTANCE = 50_000_000  # nanoseconds
@@ -34,8 +35,8 @@ def true_points(message: Message, frame_id: str, assembler: FrameAssembler) -> n
     assert assembler.pictures.rectifier is not None
     lens = assembler.pictures.rectifier.lens
     truth_frame = frame_name(message.header.frame_id)
-    if hasattr(message, "fields"):
-        points = cloud_points(message)
+    if hasattr(message, "fields") or hasattr(message, "ranges"):
+        points = cloud_points(message) if hasattr(message, "fields") else scan_points(message)
         if truth_frame != frame_id:
             locator, moment = assembler.locator, at(stamp_of(message))
             try:
