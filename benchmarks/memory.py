@@ -37,7 +37,7 @@ def back_and_forth(frames: int) -> Iterator[tuple[str, int, Message]]:
     for number in range(frames):
         shot, stamp = shots[number % len(shots)], number * NANOSECONDS // 8
         restamped = replace(shot, frame=replace(shot.frame, stamp=stamp))
-        for topic, message in robot_messages(BUILDER, EPISODE, restamped).items():
+        for topic, message in robot_messages(BUILDER, restamped).items():
             yield topic, stamp, message
 
 

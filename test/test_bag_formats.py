@@ -204,7 +204,7 @@ def test_the_same_scene_gives_the_same_depth_through_a_fisheye(episode, shots, t
                 for each in (shot.frame.image, shot.depth)
             )
             frame = replace(shot.frame, image=image, camera=lens.camera)
-            messages = robot_messages(BUILDER, episode, replace(shot, frame=frame))
+            messages = robot_messages(BUILDER, replace(shot, frame=frame))
             messages["/camera_info"].distortion_model = "equidistant"
             messages["/camera_info"].d[:4] = lens.distortion
             if frame.stamp >= shots[6].frame.stamp:
@@ -328,7 +328,7 @@ def test_a_video_topic_is_named(short_bag, tmp_path):
         ("colour", "true depth on /lidar.* encoding is rgb8"),
         ("unplaced", "no transform from 'base_link' to the LiDAR's frame 'velodyne'"),
         ("short", "point cloud is corrupt"),
-        ("scan", "/lidar is sensor_msgs/msg/LaserScan, but --truth takes"),
+        ("sonar", "/lidar is sensor_msgs/msg/Range, but --truth takes"),
     ],
 )
 def test_unusable_truth_is_named(short_bag, shots, tmp_path, fault, complaint):
@@ -340,7 +340,7 @@ def test_unusable_truth_is_named(short_bag, shots, tmp_path, fault, complaint):
         "colour": BUILDER.image(frame, frame.image),
         "unplaced": cloud,
         "short": replace(cloud, width=6),
-        "scan": BUILDER.make("sensor_msgs/msg/LaserScan", header=header),
+        "sonar": BUILDER.make("sensor_msgs/msg/Range", header=header),
     }[fault]
     path = save([*records_of(short_bag), Record("/lidar", frame.stamp, truth)], tmp_path / "bag")
     choice = TopicChoice(image="/image", truth="/lidar")

@@ -45,7 +45,7 @@ def mounted(settings, episode):
 
 
 def send(client, episode, shot):
-    for topic, message in robot_messages(BUILDER, episode, shot).items():
+    for topic, message in robot_messages(BUILDER, shot).items():
         client.publish(topic, message)
 
 
@@ -98,7 +98,7 @@ def test_a_best_effort_jpeg_camera_in_a_namespace(mounted, episode, shots):
     }
     with NodeClient(command, name="/front/vmde") as client:
         client.connect(types, qos_profile_sensor_data)
-        frame, messages = shots[0].frame, robot_messages(BUILDER, episode, shots[0])
+        frame, messages = shots[0].frame, robot_messages(BUILDER, shots[0])
         jpeg = cv2.imencode(".jpg", frame.image[..., ::-1])[1].ravel()
         image = BUILDER.make(
             types["/raw/compressed"], header=messages["/image"].header, format="jpeg", data=jpeg
@@ -168,7 +168,7 @@ def test_pose_messages_and_camera_info_sent_once_before_the_node_started(mounted
         info = BUILDER.camera_info(shots[0].frame)
         client.node.create_publisher(type(info), "/camera_info", LATCHED).publish(info)
         client.connect({"/image": TOPIC_TYPES["/image"], "/odom": "geometry_msgs/msg/PoseStamped"})
-        messages = robot_messages(BUILDER, episode, shots[0])
+        messages = robot_messages(BUILDER, shots[0])
         odometry = messages["/odom"]
         pose = BUILDER.make(
             "geometry_msgs/msg/PoseStamped", header=odometry.header, pose=odometry.pose.pose

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from vmde_ros.estimate import DepthEstimate
+from vmde_ros.geometry.pose import transform
 from vmde_ros.mapping.obstacles import BLOCKED, FREE
 
 MAX_SHOWN_ERROR = 0.3  # of σ / d and of the relative error
@@ -40,6 +41,26 @@ def grid_picture(cells: np.ndarray) -> np.ndarray:
     picture = np.full((*cells.shape, 3), GRID_COLOURS["unknown"], np.uint8)
     picture[cells == FREE] = GRID_COLOURS["free"]
     picture[cells == BLOCKED] = GRID_COLOURS["blocked"]
+    return picture
+
+
+def obstacle_picture(estimate: DepthEstimate) -> np.ndarray:
+    """The picture, green on the floor that is free, with the obstacle points in red."""
+    frame, floor, obstacles = estimate.frame, estimate.floor, estimate.obstacles
+    picture = frame.image.copy()
+    if floor is None or obstacles is None:
+        return picture
+    rays, grid = frame.camera.rays().numpy().transpose(1, 2, 0), obstacles.grid
+    depth = floor.height / np.maximum(-rays @ floor.up, 1e-3)
+    cells = transform(frame.odom_from_camera, rays * depth[..., None])[..., :2] / grid.resolution
+    x, y = (cells - grid.corner - 0.5).astype(np.float32).transpose(2, 0, 1)
+    free = cv2.remap((grid.cells == FREE).view(np.uint8), x, y, cv2.INTER_NEAREST).view(bool)
+    free &= ~(estimate.depth < 0.8 * depth)  # hidden by something nearer
+    picture[free] = picture[free] // 2 + np.array([10, 115, 40], np.uint8)
+    points = transform(np.linalg.inv(frame.body_from_camera), obstacles.points[:, :3])
+    pixels = frame.camera.project(points)
+    for column, row in np.rint(pixels[frame.camera.contains(pixels)]).astype(int).tolist():
+        cv2.circle(picture, (column, row), 2, GRID_COLOURS["blocked"], -1, cv2.LINE_AA)
     return picture
 
 

@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
     with Bag(arguments.bag) as bag:
         playback = Playback(bag, common.topic_choice(arguments), settings)
         for estimate in map(pipeline.process_frame, common.frames_with_progress(playback)):
-            cloud.add(estimate)
+            cloud.add(estimate.corrected or estimate)
             if estimate.obstacles:
                 grid.add(estimate.obstacles)
     if grid.jumps:

@@ -14,7 +14,14 @@ from vmde_ros.geometry.pose import LINK_FROM_OPTICAL
 from vmde_ros.mapping.level_view import level_from_camera
 from vmde_ros.mapping.obstacles import UNKNOWN
 from vmde_ros.messages.cloud import reliable_points
-from vmde_ros.previews import GRID_COLOURS, grid_picture
+from vmde_ros.previews import (
+    GRID_COLOURS,
+    depth_picture,
+    depth_range,
+    error_picture,
+    grid_picture,
+    obstacle_picture,
+)
 from vmde_ros.settings import Settings
 
 _MIN_PIXELS = 200  # a bin with fewer is left out
@@ -69,7 +76,28 @@ def curves(runs: list[RunRecord]) -> bytes:
 def map_from_above(record: ObstacleRecord) -> bytes:
     """A PNG of the whole drive's grid, with the path and the true obstacles."""
     figure = Figure(figsize=(13, 6.5), layout="constrained")
-    axes = figure.subplots()
+    _draw_map(figure.subplots(), record, aspect=2.0)
+    return _png(figure)
+
+
+def drive_overview(estimate: DepthEstimate, record: ObstacleRecord) -> bytes:
+    """A PNG of one frame's obstacles, depth and σ, beside the map of the whole drive."""
+    figure = Figure(figsize=(14, 4.6), layout="constrained")
+    panels = figure.subplot_mosaic("abm;acm", gridspec_kw={"width_ratios": [2.15, 1, 2.3]})
+    depth = depth_picture(estimate.depth, *depth_range(estimate.depth))
+    for key, title, picture in (
+        ("a", "One camera: free floor and obstacles", obstacle_picture(estimate)),
+        ("b", "Depth", depth),
+        ("c", "σ / depth", error_picture(estimate.stddev / estimate.depth)),
+    ):
+        panels[key].imshow(picture)
+        panels[key].set(title=title, xticks=[], yticks=[])
+    _draw_map(panels["m"], record, aspect=1.35)
+    panels["m"].set_title("The drive, steered by these outputs alone")
+    return _png(figure)
+
+
+def _draw_map(axes: Axes, record: ObstacleRecord, aspect: float) -> None:
     path = np.array(record.path)
     corners = [path]
     for tile in record.grid.tiles:
@@ -85,13 +113,12 @@ def map_from_above(record: ObstacleRecord) -> bytes:
     for name, colour in GRID_COLOURS.items():
         axes.plot([], [], "s", color=np.array(colour) / 255, markeredgecolor="grey", label=name)
     first, last = (extreme(np.concatenate(corners), axis=0) for extreme in (np.min, np.max))
-    half = 0.53 * max((last - first) / (2, 1)) * np.array([2, 1]) + 0.1
+    half = 0.53 * max((last - first) / (aspect, 1)) * np.array([aspect, 1]) + 0.1
     (left, bottom), (right, top) = (first + last) / 2 - half, (first + last) / 2 + half
     axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
     axes.set_facecolor(tuple(np.array(GRID_COLOURS["unknown"]) / 255))
     axes.legend(loc="upper right")
     _label(axes, "", "x (m)", "y (m)")
-    return _png(figure)
 
 
 def cloud_views(estimate: DepthEstimate, settings: Settings) -> bytes:

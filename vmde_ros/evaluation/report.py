@@ -18,6 +18,7 @@ from vmde_ros.previews import (
     depth_range,
     error_picture,
     mask_picture,
+    obstacle_picture,
 )
 
 MEASURES = {
@@ -93,7 +94,9 @@ def _panels(example: Example, tolerance: float) -> dict[str, str]:
         spread = cv2.dilate(np.nan_to_num(error, nan=-1), np.ones((5, 5)))
         error = np.where(spread < 0, np.nan, spread)
     pictures = {
-        "image": estimate.frame.image,
+        "image, free floor and obstacles" if estimate.obstacles else "image": obstacle_picture(
+            estimate
+        ),
         f"depth, {near:.1f} to {far:.1f} m": depth_picture(estimate.depth, near, far),
         "sigma / depth": error_picture(estimate.stddev / estimate.depth),
         "mask": mask_picture(estimate, error > tolerance),

@@ -27,7 +27,7 @@ def simulated_frames(count: int, builder: MessageBuilder) -> list[dict[Input, Me
     """The demo's drive with a 640x480 JPEG camera."""
     episode, frames = room_tour(count, camera=CAMERA.resized(640, 480)), []
     for shot in episode.shots():
-        sent = robot_messages(builder, episode, shot)
+        sent = robot_messages(builder, shot)
         _, jpeg = cv2.imencode(".jpg", shot.frame.image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])
         frames.append(
             {

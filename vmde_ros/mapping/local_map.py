@@ -83,7 +83,7 @@ class LocalMap:
 
     def _clear(self) -> None:
         self._cells: np.ndarray = np.zeros((_SIDE, _SIDE), np.uint8)
-        self._points = ObstaclePoints.none()
+        self._points: ObstaclePoints = ObstaclePoints.none()
         self._started = False
 
     def _intruding(self, changed: np.ndarray | None) -> np.ndarray | None:

@@ -70,47 +70,66 @@ class Episode:
     on_wheels: bool = True  # the body's origin is then on the floor
 
     def shots(self) -> Iterator[Shot]:
-        random = np.random.default_rng(len(self.scene.shapes))
-        camera, sensor = self.camera, self.sensor
+        imager = Imager(self.scene, self.camera, self.sensor, self.body_from_camera, self.on_wheels)
         poses = self.world_from_body @ self.body_from_camera
         turns = Rotation.from_matrix(relative(poses[:-1], poses[1:])[:, :3, :3]).as_rotvec()
         rates = turns / np.diff(self.times)[:, None]
+        for number, time in enumerate(self.times):
+            true, stated = self.world_from_body[number], self.odom_from_body[number]
+            yield imager.shot(time, true, stated, rates[max(number - 1, 0)])
+
+
+class Imager:
+    """Takes one picture after another, from poses that need not be known in advance."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        camera: Pinhole,
+        sensor: Sensor,
+        body_from_camera: np.ndarray,
+        on_wheels: bool = True,
+    ) -> None:
+        self._scene, self._camera, self._sensor = scene, camera, sensor
+        self._mount, self._on_wheels = body_from_camera, on_wheels
+        self._random = np.random.default_rng(len(scene.shapes))
         fine = camera.resized(*(round(side * _SUPERSAMPLING) for side in camera.size))
         zoom = 1 + sensor.focal_error
-        fine = replace(fine, fx=fine.fx * zoom, fy=fine.fy * zoom)
-        gain = None
-        for number, time in enumerate(self.times):
-            tilt_rate, pan_rate, _ = rates[max(number - 1, 0)]
-            # A rolling shutter turns each row a little further, which to first order is a shear.
-            shear = np.eye(4)
-            shear[:2, 1] += (
-                np.array([pan_rate, -tilt_rate]) * sensor.readout_time * camera.fy / camera.height
-            )
-            radiance, depth, index = render(self.scene, time, poses[number] @ shear, fine)
-            radiance = cv2.resize(radiance, camera.size, interpolation=cv2.INTER_AREA)
+        self._fine = replace(fine, fx=fine.fx * zoom, fy=fine.fy * zoom)
+        self._gain: float | None = None
 
-            wanted = sensor.gain(radiance)
-            gain = wanted if gain is None else 0.8 * gain + 0.2 * wanted
-            exposure = gain * (1 + random.normal(0, sensor.flicker))
-            streak = np.array([-pan_rate, tilt_rate]) * sensor.exposure_time * camera.fx
-            image = develop(radiance * np.float32(exposure), streak, sensor, random)
-            odom_from_camera = self.odom_from_body[number] @ self.body_from_camera
-            stamp = _FIRST_STAMP + round(time * NANOSECONDS)
-            frame = Frame(
-                stamp,
-                CAMERA_FRAME,
-                image,
-                camera,
-                odom_from_camera,
-                body_from_camera=self.body_from_camera,
-                footprint_height=float(self.body_from_camera[2, 3]) * self.on_wheels,
-            )
-            yield Shot(
-                frame,
-                _nearest(depth, camera),
-                _nearest(index.astype(np.int32), camera),
-                poses[number],
-            )
+    def shot(
+        self,
+        time: float,
+        world_from_body: np.ndarray,
+        odom_from_body: np.ndarray,
+        turning: np.ndarray,
+    ) -> Shot:
+        """`turning` is in radians a second, about the optical frame's axes."""
+        camera, sensor, pose = self._camera, self._sensor, world_from_body @ self._mount
+        tilt_rate, pan_rate, _ = turning
+        # A rolling shutter turns each row a little further, which to first order is a shear.
+        shear = np.eye(4)
+        shear[:2, 1] += (
+            np.array([pan_rate, -tilt_rate]) * sensor.readout_time * camera.fy / camera.height
+        )
+        radiance, depth, index = render(self._scene, time, pose @ shear, self._fine)
+        radiance = cv2.resize(radiance, camera.size, interpolation=cv2.INTER_AREA)
+
+        wanted = sensor.gain(radiance)
+        self._gain = wanted if self._gain is None else 0.8 * self._gain + 0.2 * wanted
+        exposure = self._gain * (1 + self._random.normal(0, sensor.flicker))
+        streak = np.array([-pan_rate, tilt_rate]) * sensor.exposure_time * camera.fx
+        frame = Frame(
+            _FIRST_STAMP + round(time * NANOSECONDS),
+            CAMERA_FRAME,
+            develop(radiance * np.float32(exposure), streak, sensor, self._random),
+            camera,
+            odom_from_body @ self._mount,
+            body_from_camera=self._mount,
+            footprint_height=float(self._mount[2, 3]) * self._on_wheels,
+        )
+        return Shot(frame, _nearest(depth, camera), _nearest(index.astype(np.int32), camera), pose)
 
 
 def _nearest(values: np.ndarray, camera: Pinhole) -> np.ndarray:

@@ -19,10 +19,10 @@ TRUTH_TOPIC = "/truth/depth"
 BODY_FRAME, FOOTPRINT_FRAME = "base_link", "base_footprint"
 
 
-def robot_messages(builder: MessageBuilder, episode: Episode, shot: Shot) -> dict[str, Message]:
+def robot_messages(builder: MessageBuilder, shot: Shot) -> dict[str, Message]:
     """By topic, in the order of sending."""
     frame = shot.frame
-    odom_from_body = frame.odom_from_camera @ np.linalg.inv(episode.body_from_camera)
+    odom_from_body = frame.odom_from_camera @ np.linalg.inv(frame.body_from_camera)
     return {
         "/odom": builder.odometry(frame.stamp, "odom", BODY_FRAME, odom_from_body),
         "/camera_info": builder.camera_info(frame),
@@ -46,6 +46,6 @@ def record(episode: Episode, path: Path) -> None:
             stamp = shot.frame.stamp
             if number == 0:
                 bag.write("/tf_static", stamp, mount_message(BUILDER, episode))
-            for topic, message in robot_messages(BUILDER, episode, shot).items():
+            for topic, message in robot_messages(BUILDER, shot).items():
                 bag.write(topic, stamp, message)
             bag.write(TRUTH_TOPIC, stamp, BUILDER.image(shot.frame, shot.depth))

@@ -1,0 +1,115 @@
+"""Drive straight at small things, mirrors and glass in simulated rooms, and count what is seen."""
+
+from argparse import ArgumentParser
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from vmde_ros.backends.threads import keep_freed_memory, limit_threads
+from vmde_ros.evaluation.perception import by_obstacle_outputs
+from vmde_ros.geometry.pose import rigid
+from vmde_ros.mapping.obstacles import BEARINGS, Obstacles
+from vmde_ros.settings import Settings, parse_overrides
+from vmde_ros.simulation.courses import CAMERA, HALF_WIDTH, build_shell, empty_builder, lit
+from vmde_ros.simulation.episode import Imager, Sensor
+from vmde_ros.simulation.paths import camera_mount
+from vmde_ros.simulation.scene import GLASS, MIRROR
+from vmde_ros.simulation.scene_builder import SceneBuilder
+
+THINGS = {  # width and height in metres
+    "8 cm cube": (0.08, 0.08),
+    "12 cm cube": (0.12, 0.12),
+    "20 cm cube": (0.2, 0.2),
+    "1 cm pole": (0.01, 0.5),
+    "2 cm pole": (0.02, 0.5),
+    "4 cm pole": (0.04, 0.5),
+}
+RANGES = (1.0, 1.5, 2.0, 2.5)  # each stands for 25 cm either way
+_TARGET_X, _STEP, _RATE = 3.0, 0.08, 5.0
+_FIRST_SEED = 1000  # apart from the closed loop's rooms
+
+
+def approach(
+    builder: SceneBuilder, height: float, settings: Settings
+) -> Iterator[tuple[float, Obstacles | None]]:
+    """The distance left to _TARGET_X, and the obstacles there."""
+    imager = Imager(lit(builder), CAMERA, Sensor(), camera_mount(0.1, height, 0.15))
+    perceive = by_obstacle_outputs(settings)
+    for number, x in enumerate(np.arange(0, _TARGET_X - 0.75, _STEP)):
+        pose = rigid(np.eye(3), (x, 0, 0))
+        yield _TARGET_X - x, perceive(imager.shot(number / _RATE, pose, pose, np.zeros(3)))
+
+
+def judged(obstacles: Obstacles | None, x: float, y: float) -> tuple[bool, bool]:
+    """Whether a thing there is seen, and whether it is called free, as `vmde eval` has them."""
+    if obstacles is None:
+        return False, False
+    distance, off = np.hypot(x, y), np.abs(BEARINGS - np.arctan2(y, x))
+    seen = obstacles.scan[off < np.radians(3)].min() <= 1.15 * distance + 0.05
+    return seen, obstacles.free[np.argsort(off)[:2]].min() > 1.1 * distance + 0.05
+
+
+def small_things(rooms: int, height: float, settings: Settings) -> None:
+    results, names = defaultdict(list), list(THINGS)
+    for seed in range(2 * rooms):
+        builder = empty_builder(_FIRST_SEED + seed // 2)
+        build_shell(builder)
+        row = dict(zip(np.roll(names[seed % 2 :: 2], seed // 2), (-0.4, 0.0, 0.4), strict=True))
+        for name, y in row.items():
+            (width, tall), material = (
+                THINGS[name],
+                builder.pick(builder.cardboard(), builder.paint()),
+            )
+            builder.add((_TARGET_X + width / 2, y, 0), (width, width, tall), material, check=False)
+        for distance, obstacles in approach(builder, height, settings):
+            for name, y in row.items():
+                results[name, round(2 * distance) / 2].append(judged(obstacles, distance, y))
+    print(f"{'seen / called free':24}" + "".join(f"{f'{each} m':>14}" for each in RANGES))
+    for name in names:
+        shares = (np.mean(results[name, each], axis=0) for each in RANGES)
+        print(f"{name:24}" + "".join(f"{seen:7.2f} / {free:.2f}" for seen, free in shares))
+
+
+def panes(rooms: int, height: float, settings: Settings) -> None:
+    """A door 1.2 m wide in a wall across the room, with a rail at its foot or with none."""
+    print(f"{'within 2 m':24}{'seen':>8}{'called free':>14}")
+    for name, material in (("mirror", MIRROR), ("glass", GLASS)):
+        for rail in (0.06, 0.0):
+            results = []
+            for seed in range(rooms):
+                builder = empty_builder(_FIRST_SEED + seed)
+                build_shell(builder)
+                wall, frame, x = builder.wall(), builder.metal(), _TARGET_X
+                builder.add((x, 0, 0), (0.01, 1.2, 2.6), material, check=False)
+                for side in (-1, 1):
+                    foot = x, side * (HALF_WIDTH + 0.6) / 2, 0
+                    builder.add(foot, (0.1, HALF_WIDTH - 0.6, 2.6), wall, check=False)
+                if rail:
+                    builder.add((x, 0, 0), (0.04, 1.2, rail), frame, check=False)
+                results += [
+                    judged(obstacles, distance, y)
+                    for distance, obstacles in approach(builder, height, settings)
+                    for y in np.linspace(-0.4, 0.4, 9)
+                    if distance <= 2
+                ]
+            seen, free = np.mean(results, axis=0)
+            print(f"{name + (', 6 cm rail' if rail else ', no rail'):24}{seen:8.2f}{free:14.2f}")
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=("small", "panes"))
+    parser.add_argument("--rooms", type=int, default=4, help="for each thing (%(default)s)")
+    parser.add_argument("--height", type=float, default=0.3, help="of the camera (%(default)s)")
+    parser.add_argument("-p", dest="overrides", metavar="name:=value", action="append", default=[])
+    arguments = parser.parse_args()
+    settings = Settings(threads=1).updated(parse_overrides(arguments.overrides))
+    limit_threads(settings.threads)
+    keep_freed_memory()
+    measure = small_things if arguments.what == "small" else panes
+    measure(arguments.rooms, arguments.height, settings)
+
+
+if __name__ == "__main__":
+    main()
