@@ -1,6 +1,10 @@
 import os
 from pathlib import Path
 
+# Before PyTorch, as in the node and the commands, so that idle threads sleep here too.
+import vmde_ros  # noqa: F401
+
+# isort: split
 import pytest
 import torch
 from hypothesis import settings
