@@ -224,7 +224,7 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     return values
 
 
-def own_parameters(given: Mapping[str, Any], warn: Callable[[str], None]) -> dict[str, Any]:
+def own_parameters(given: Mapping[str, Any], warn: Callable[[str], Any]) -> dict[str, Any]:
     """Those that are meant for vmde. A file with a /** section holds other nodes' too."""
     own = {}
     for name, value in given.items():
