@@ -28,7 +28,12 @@ def tour():
 
 
 def play(
-    episode, shots, bodies=None, edit=lambda number, frame: frame, speed_variance=0.0, **settings
+    episode,
+    shots,
+    bodies=None,
+    edit=lambda number, frame: frame,
+    speed_variance=lambda _: 0,
+    **settings,
 ):
     """Each shot's estimate or reason. The odometry is all there before the first image."""
     mount = tuple(to_vector(episode.body_from_camera))
@@ -37,7 +42,7 @@ def play(
     pipeline, results = Pipeline(settings=settings), []
     for shot, body in zip(shots, episode.odom_from_body if bodies is None else bodies, strict=True):
         odometry = BUILDER.odometry(shot.frame.stamp, "odom", "base", body)
-        odometry.twist.covariance[0] = speed_variance
+        odometry.twist.covariance[0] = speed_variance(shot.frame.stamp)
         assembler.add(Input.ODOMETRY, odometry)
     for number, shot in enumerate(shots):
         frame = edit(number, shot.frame)
@@ -157,15 +162,33 @@ def test_the_cameras_time_offset_is_found(late):
     assert_safe_and_recovered(results, shots)
 
 
-def test_stated_odometry_errors_widen_sigma(episode, shots):
-    def least_doubt(**options):
+def test_stated_odometry_errors_widen_sigma_unless_they_are_a_placeholder(episode, shots):
+    def least_stddev(**options):
         estimate = play(episode, shots, **options)[-1]
         return np.nanmin(estimate.stddev / estimate.depth)
 
-    assert least_doubt() < 0.05
-    assert least_doubt(odometry_scale_error=0.2) >= 0.2
-    assert least_doubt(speed_variance=0.2**2) > 0.1
-    assert least_doubt(speed_variance=0.2**2, use_odometry_covariance=False) < 0.05
+    def varying(stamp):
+        return 0.3**2 + stamp * 1e-15
+
+    assert least_stddev() < 0.05
+    assert least_stddev(odometry_scale_error=0.2) >= 0.2
+    assert least_stddev(speed_variance=varying) > 0.1
+    assert least_stddev(speed_variance=varying, use_odometry_covariance=False) < 0.05
+    last = play(episode, shots, speed_variance=lambda _: 0.2**2)[-1]
+    assert last.mask.mean() > 0.2 and "placeholder" in last.calibration.notes()[0]
+
+
+def test_a_masked_part_of_the_robot_does_not_mislead_the_time_offset(tour, tmp_path):
+    episode, shots = tour
+    cv2.imwrite(
+        str(tmp_path / "mask.png"), np.repeat(np.uint8([0, 0, 255]), 48 * 192).reshape(144, 192)
+    )
+
+    def with_part(_, frame):
+        return replace(frame, image=np.vstack([frame.image[:96], shots[0].frame.image[20:68]]))
+
+    results = play(episode, shots, edit=with_part, ignore_mask=str(tmp_path / "mask.png"))
+    assert {result.frame.time_offset for result in results} == {0}
 
 
 def test_parts_of_the_robot_get_no_depth(episode, shots, tmp_path):

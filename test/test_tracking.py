@@ -4,7 +4,18 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from vmde_ros.geometry.corrections import COUNT, LENS, Corrections
 from vmde_ros.geometry.pose import relative, rigid
+from vmde_ros.tracking import plain
+from vmde_ros.tracking.bundle import perturbation
+from vmde_ros.tracking.corner_terms import CornerTerms
+from vmde_ros.tracking.step_terms import (
+    OdometryNoise,
+    OdometrySteps,
+    step_jacobian,
+    step_residuals,
+    step_weights,
+)
 from vmde_ros.tracking.tracker import Tracker
 
 
@@ -48,3 +59,49 @@ def test_poor_odometry_widens_sigma(shots):
     exact = follow(shots, lambda pose: pose)
     poor = follow(shots, lambda pose: rigid(pose[:3, :3], random.normal(pose[:3, 3], 0.025)))
     assert poor.scale_stddev(0, -1) > 2 * exact.scale_stddev(0, -1)
+
+
+@pytest.fixture(scope="module")
+def window(shots):
+    return follow(shots, lambda pose: pose)
+
+
+def test_a_window_stays_as_it_was_returned(shots):
+    tracker = Tracker()
+    first = [tracker.track(shot.frame) for shot in shots[:6]][-1]
+    before = first.landmarks(-1).inverse_depth
+    for shot in shots[6:9]:
+        tracker.track(shot.frame)
+    np.testing.assert_array_equal(first.landmarks(-1).inverse_depth, before)
+
+
+def test_the_corners_normal_equations_agree_with_finite_differences(window):
+    usable = window.tracks.point[2] > 0.05
+    tracks = window.tracks.select(usable & (usable.cumsum() % 6 == 0))
+    offsets = np.random.default_rng(0).normal(0, 0.002, (len(window.views), 6))
+    poses, focal = window.world_from_views @ perturbation(offsets), window.camera.fx
+    hessian, gradient = CornerTerms(tracks, focal, poses[-1, :3, 3]).linearise(poses, 1.0, 2.0)
+    plain_hessian, plain_gradient = plain.normal_equations(tracks, poses, focal, 2.0)
+    np.testing.assert_allclose(hessian[:-1, :-1], plain_hessian, atol=1e-4 * plain_hessian.max())
+    np.testing.assert_allclose(gradient[:-1], plain_gradient, atol=1e-3 * plain_gradient.max())
+
+
+def test_the_steps_jacobian_agrees_with_finite_differences(window):
+    odometry, poses = OdometrySteps.between(window.frames, Corrections()), window.world_from_views
+    weights = step_weights(odometry, OdometryNoise())
+
+    def residuals(change):
+        return step_residuals(poses @ perturbation(change.reshape(-1, 6)), odometry, weights)
+
+    expected = plain.finite_differences(residuals, 6 * len(poses))
+    np.testing.assert_allclose(step_jacobian(poses, weights), expected, atol=0.005 * expected.max())
+
+
+def test_the_lens_jacobian_agrees_with_finite_differences():
+    stated, skew = np.random.default_rng(0).uniform(-0.5, 0.5, (2, 3, 2, 20))
+    lens = Corrections(np.array([0.05, 0.02, -0.03, 0.2, 0.02, 0, 0, 0, 0]))
+    expected = plain.finite_differences(
+        lambda change: Corrections(lens.values + change).true_rays(stated, skew), COUNT
+    )
+    found = lens.by_lens(lens.true_rays(stated, skew), skew)
+    np.testing.assert_allclose(-np.moveaxis(found, 1, -1), expected[..., LENS], atol=1e-5)

@@ -25,7 +25,7 @@ _STILL_SHARE = 0.8  # of the way from the picture's border to the edge
 _REACH = 0.45  # of the picture, from a border
 _NARROWEST = 0.12  # of the border's length
 _SPECK = 6  # pixels of an edge that may be chance
-_AROUND = np.ones((3, 3), np.uint8)
+_AROUND, _SPOT = np.ones((3, 3), np.uint8), np.ones((9, 9), np.uint8)
 
 
 class FixedParts:
@@ -102,12 +102,17 @@ class FixedParts:
             return None
         still = self._deviation < _STILL
         # Away from the borders a vehicle ahead stays in place too, but not exactly so in a turn.
-        inner = turned_along & cv2.dilate(still.view(np.uint8), _AROUND).view(bool)
-        inner &= cv2.boxFilter(inner.view(np.uint8), -1, (7, 7), normalize=False) > _SPECK
-        found = cv2.morphologyEx(inner.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+        inner = turned_along & (self._pictures >= 3 * _LEAST_PICTURES)
+        inner &= cv2.boxFilter(inner.view(np.uint8), -1, (11, 11), normalize=False) > _SPECK
+        found = cv2.morphologyEx(inner.view(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
+        found = binary_propagation(found, mask=still & cv2.dilate(found, _SPOT).view(bool))
         for turns in range(4):
             np.rot90(found, turns)[_from_top(np.rot90(edges, turns), np.rot90(still, turns))] = 1
-        return cv2.resize(cv2.dilate(found, _AROUND), self._size) > 0 if found.any() else None
+        return (
+            cv2.resize(cv2.dilate(found.view(np.uint8), _AROUND), self._size) > 0
+            if found.any()
+            else None
+        )
 
 
 def _from_top(edges: np.ndarray, still: np.ndarray) -> np.ndarray:

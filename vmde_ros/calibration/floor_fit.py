@@ -17,12 +17,15 @@ _WIDEST_SEARCH = 0.12  # radians
 _MAX_SLOPE = 0.15  # radians between the expected plane and the one that fits
 # Neighbouring pixels err alike, so the whole floor counts as this many measurements at most.
 _INDEPENDENT_PATCHES = 6.0
+# Of log height, for a floor without corners: its depth is then the network's guess.
+_BARE_BIAS = 0.07
 
 
 @dataclass(frozen=True)
 class FloorFit:
     log_height: float  # of the camera, in the measurement's metres
     height_stddev: float  # of that logarithm
+    height_bias: float  # σ of a further error, which the next frames share
     up: np.ndarray  # (3,) in the optical frame, as the depth alone shows it
     tilt_stddev: float  # radians
 
@@ -62,12 +65,20 @@ def fit_floor(
     # Knowing the tilt makes the height surer, most where only a narrow strip of floor is seen.
     known = np.array([tilt_stddev**2, tilt_stddev**2 + (offset * height) ** 2])
     gain = covariance[2, :2] @ np.linalg.inv(covariance[:2, :2] + np.diag(known))
+    guessed = _BARE_BIAS / np.sqrt(1 + _corners_on(plane @ axes, measurement, camera))
     return FloorFit(
         float(np.log(height) + gain @ plane[:2] * height),
         float(np.sqrt(covariance[2, 2] - gain @ covariance[:2, 2])),
+        float(np.hypot(guessed, gain[1] * tilt_stddev / 2)),
         -height * plane @ axes,
         float(tilt),
     )
+
+
+def _corners_on(plane: np.ndarray, measurement: Measurement, camera: Pinhole) -> int:
+    corners = measurement.sweep.landmarks.within(_MAX_PIXEL_STDDEV)
+    misfit = camera.unproject(corners.pixels) @ plane / corners.inverse_depth - 1
+    return np.count_nonzero(np.abs(misfit) < 2 * _HEIGHT_STEP)
 
 
 def _lowest_plane(points: np.ndarray, weight: np.ndarray, tilt_stddev: float) -> np.ndarray:

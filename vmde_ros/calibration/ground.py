@@ -7,7 +7,7 @@ import numpy as np
 
 from vmde_ros.calibration.chassis import ENOUGH_STRIDES, Chassis
 from vmde_ros.calibration.floor_fit import fit_floor
-from vmde_ros.calibration.scale import Scale, Trust, Witness
+from vmde_ros.calibration.scale import Scale, Sighting, Trust, Witness
 from vmde_ros.calibration.scan_fit import compare_with_scan
 from vmde_ros.calibration.tilt import TiltFilter
 from vmde_ros.depth.measurement import Measurement
@@ -55,7 +55,7 @@ class Ground:
 class GroundEstimator:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._chassis, self.tilt = Chassis(), TiltFilter(settings.mount_correction)
+        self._chassis, self.tilt = Chassis(), TiltFilter(bool(settings.mount_correction))
         self.height, self.lidar = Witness(), Witness()
         self.lidar.state(0.0, Trust.TRUSTED)
         self._restarted = False  # since the last measurement
@@ -105,9 +105,10 @@ class GroundEstimator:
             fit := fit_floor(measurement, window.camera, self.tilt.up, self.tilt.stddev)
         ):
             self.tilt.observe(fit, window.is_keyframe)
-            self.height.observe(fit.log_height, fit.height_stddev, stddev, window.is_keyframe)
+            sighting = Sighting(fit.log_height, fit.height_stddev, fit.height_bias)
+            self.height.observe(sighting, stddev, window.is_keyframe)
         if scan is not None and (ratio := compare_with_scan(measurement, window.camera, scan)):
-            self.lidar.observe(*ratio, stddev, window.is_keyframe)
+            self.lidar.observe(Sighting(*ratio), stddev, window.is_keyframe)
 
     def _floor(self, scale: Scale) -> Floor | None:
         """At the height at which the published depth has it."""

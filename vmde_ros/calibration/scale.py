@@ -3,20 +3,22 @@
 import math
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from vmde_ros.calibration.slow_mean import SlowMean
 from vmde_ros.calibration.tilt import SHARE_PER_KEYFRAME
 
 # Standard deviations of log scale.
 _UNKNOWN = 3.0
-_WHEEL_CREEP = 0.005  # a keyframe
-_WITNESS_BIAS = 0.012  # that no number of frames averages away
+_WHEEL_CREEP = 0.007  # a keyframe
+_LEAST_BIAS = 0.01
 _WINDOW_CREEP, _CREEP_PER_STDDEV = 0.008, 0.25  # a frame, and more in a window that is unsure
 _STATED_HEIGHT = 0.015  # from TF
 _TERRAIN = 0.03  # camber and load change the height that is measured
-_SETTLED = 0.015  # a measured height is kept as the reference once it is known this well
+_SETTLED, _SETTLING_KEYFRAMES = 0.03, 12  # a measured size then becomes the reference
 _OUTDATED = 0.1
-_FOREIGN = 0.35  # a plane this far from the usual height is not the floor
+_FOREIGN = 0.35  # a size this far from the usual is of another thing, or the wheels spin
+_FOREIGN_KEYFRAMES = 20  # unless it lasts
 # Of a disagreement's square. Depth lies halfway, so a quarter would just cover either side.
 _COVER = 0.35
 DISPUTE = 0.06  # a disagreement worth a warning
@@ -42,13 +44,21 @@ class Trust(Enum):
     TRUSTED = auto()  # better than the wheels
 
 
+class Sighting(NamedTuple):
+    log_size: float
+    stddev: float
+    bias: float = 0.0  # σ of a further error, which the next sightings share
+
+
 class Witness:
     """Something of a fixed size, whose logarithm is measured again and again by parallax."""
 
     def __init__(self) -> None:
         self.usual = SlowMean(0.0, _UNKNOWN, _WHEEL_CREEP)  # in the odometry's metres
-        self._first = SlowMean(0.0, _UNKNOWN, 0.0)
+        self._first, self._first_variance = 0.0, _UNKNOWN**2  # `usual`, when it had just settled
+        self._keyframes = self._foreign = 0
         self._now, self._now_variance = 0.0, _UNKNOWN**2  # in the window's
+        self._bias = _LEAST_BIAS  # σ of the error in `usual` that no number of frames removes
         self.trust, self._stated = Trust.MEASURED, 0.0
 
     @property
@@ -63,7 +73,13 @@ class Witness:
     @property
     def reference(self) -> float:
         """The true size, as far as it is known."""
-        return self._first.value if self.trust is Trust.MEASURED else self._stated
+        return self._first if self.trust is Trust.MEASURED else self._stated
+
+    @property
+    def _reference_variance(self) -> float:
+        if self.trust is Trust.MEASURED:
+            return self._first_variance + _TERRAIN**2
+        return _STATED_HEIGHT**2
 
     @property
     def disagreement(self) -> float:
@@ -78,23 +94,31 @@ class Witness:
         creep = _UNKNOWN if restarted else max(_WINDOW_CREEP, _CREEP_PER_STDDEV * window_stddev)
         self._now_variance = min(self._now_variance + creep**2, _UNKNOWN**2)
 
-    def observe(self, value: float, stddev: float, window_stddev: float, keyframe: bool) -> None:
+    def observe(self, sighting: Sighting, window_stddev: float, keyframe: bool) -> None:
+        value, stddev, bias = sighting
+        stddev = math.hypot(stddev, bias)
+        foreign = abs(value - self.usual.value) > _FOREIGN + 2 * self.usual.stddev
+        self._foreign = (self._foreign + keyframe) * foreign
+        if foreign and self._foreign < _FOREIGN_KEYFRAMES:
+            return
         if keyframe or not self.has_seen:
-            both = math.hypot(stddev, window_stddev, _WITNESS_BIAS)
-            self.usual.observe(value, both, SHARE_PER_KEYFRAME)
-            if self._first.stddev > _SETTLED:
-                self._first.observe(value, both, SHARE_PER_KEYFRAME / 2)
-        if abs(value - self.usual.value) < _FOREIGN + 2 * self.usual.stddev:
-            noise = max(stddev**2, (value - self._now) ** 2 / 6 - self._now_variance)
-            gain = self._now_variance / (self._now_variance + noise)
-            self._now += gain * (value - self._now)
-            self._now_variance *= 1 - gain
+            before = self.usual.stddev**2 + _WHEEL_CREEP**2
+            self.usual.observe(value, math.hypot(stddev, window_stddev), SHARE_PER_KEYFRAME)
+            weight = max(1 - self.usual.stddev**2 / before, 0)
+            self._bias += weight * (max(bias, _LEAST_BIAS) - self._bias)
+            self._keyframes += 1
+            if self._keyframes <= _SETTLING_KEYFRAMES or self._first_variance > _SETTLED**2:
+                self._first, self._first_variance = self.usual.value, self.usual.stddev**2
+        noise = max(stddev**2, (value - self._now) ** 2 / 6 - self._now_variance)
+        gain = self._now_variance / (self._now_variance + noise)
+        self._now += gain * (value - self._now)
+        self._now_variance *= 1 - gain
 
     def scale(self, window_stddev: float, wheel_stddev: float) -> Scale:
         """`window_stddev` is the wheels' error in this window, `wheel_stddev` their steady one."""
         if not self.has_seen:
             return Scale(0.0, window_stddev, 0.0, wheel_stddev)
-        wheels, own = window_stddev**2, self._now_variance + _WITNESS_BIAS**2
+        wheels, own = window_stddev**2, self._now_variance + self._bias**2
         # What is not known of the usual size counts against whichever side depends on it.
         if self.trust is Trust.MEASURED:
             own += self.usual.stddev**2 + _TERRAIN**2 / 2
@@ -102,23 +126,37 @@ class Witness:
             wheels += self.usual.stddev**2
         correction, stddev = _between(self.usual.value - self._now, wheels, own)
         gain, gain_stddev = self._steady(wheel_stddev)
+        # The usual size lags behind a slip that grows, so the latest is checked as well.
+        left = self._now + correction + gain - self.reference
+        explained = self._now_variance + self._bias**2 + self._reference_variance
+        stddev = math.sqrt(max(stddev**2, left**2 - explained - gain_stddev**2))
         disputed = self.trust is not Trust.TRUSTED and self.is_disputed
         dispute = min(0.0, -self.disagreement) - gain if disputed else 0.0
         return Scale(correction, stddev, gain, gain_stddev, min(dispute, 0.0))
 
     @property
     def is_disputed(self) -> bool:
-        allowance = 2 * _TERRAIN if self.trust is Trust.MEASURED else 0.0
-        return abs(self.disagreement) > max(DISPUTE + allowance / 2, 2 * self.usual.stddev)
+        terrain = _TERRAIN if self.trust is Trust.MEASURED else 0.0
+        explained = 2 * math.hypot(self.usual.stddev, self._bias)
+        return abs(self.disagreement) > max(DISPUTE + terrain, explained)
 
     def _steady(self, wheel_stddev: float) -> tuple[float, float]:
+        squared, unknown = self.disagreement**2, self.usual.stddev**2 + self._bias**2
+        if self.trust is Trust.MEASURED:
+            excess = max(squared - unknown - self._reference_variance, 0)
+            return 0.0, math.sqrt(wheel_stddev**2 + 2 * _COVER * excess)
+        wheels = max(wheel_stddev, _STATED_HEIGHT) ** 2 + self.usual.stddev**2
         if self.trust is Trust.TRUSTED:
-            return -self.disagreement, min(wheel_stddev, _WITNESS_BIAS)
-        if self.trust is Trust.STATED:
-            wheels = max(wheel_stddev, _STATED_HEIGHT) ** 2 + self.usual.stddev**2
-            return _between(-self.disagreement, wheels, _STATED_HEIGHT**2)
-        explained = _TERRAIN**2 + self.usual.stddev**2 + self._first.stddev**2
-        return 0.0, math.sqrt(wheel_stddev**2 + 0.7 * max(self.disagreement**2 - explained, 0))
+            # The wheels are as far off as this says, unless a bare floor can explain it.
+            wheels += max(squared - 2 * self._bias**2, 0)
+            share = wheels / (wheels + self._bias**2)
+            return -share * self.disagreement, math.sqrt(share) * self._bias
+        own = max(self._bias, _STATED_HEIGHT) ** 2
+        excess = max(squared - wheels - own, 0)
+        share = (wheels + excess) / (wheels + own + 2 * excess)
+        return -share * self.disagreement, math.sqrt(
+            wheels * own / (wheels + own) + _COVER * excess
+        )
 
 
 def _between(second: float, first_variance: float, second_variance: float) -> tuple[float, float]:

@@ -22,8 +22,8 @@ _LIMITS = np.array([0.2, 0.15, 0.15, 0.5, 0.08, 0.2, 0.2, 0.2, 0.4])
 _CREEP = 0.03  # of the usual error, for each keyframe
 _LEAST_VIEWS = 3
 _PLAUSIBLE = 20.0  # χ² of a window against what was known; one with more counts for less
-_BUMPED, _BUMPED_KEYFRAMES = 12.0, 6  # χ² of the mount alone, and for how long
-_JOLT, _AFTER_JOLT = 0.025, 30  # radians in a frame that the odometry lacks, and keyframes
+_JOLT = 0.005  # radians in a frame that the odometry lacks, as is usual
+_BEYOND_REPAIR = 0.3  # σ of log depth, where a correction would have to pass its limit
 _SURE_LANDMARK = 0.1  # relative standard deviation
 
 
@@ -40,6 +40,9 @@ class Evidence:
             self.weighted_mean + weight * other.weighted_mean,
         )
 
+    def counted_from(self, origin: np.ndarray) -> "Evidence":
+        return Evidence(self.information, self.weighted_mean - self.information @ origin)
+
     def aged(self, variances: np.ndarray) -> "Evidence":
         """After the values may have changed by that much."""
         fading = np.linalg.inv(np.eye(COUNT) + self.information * variances)
@@ -51,8 +54,7 @@ class SelfCalibration:
         self._start = start.values / _USUAL  # all else counts from there
         self._evidence = Evidence(np.zeros((COUNT, COUNT)), np.zeros(COUNT))
         self._mean, self._covariance = np.zeros(COUNT), np.eye(COUNT)
-        self._contradictions = 0  # keyframes in a row
-        self._since_jolt = _AFTER_JOLT  # keyframes
+        self._usual_jolt = _JOLT**2  # squared
         self.depth_stddev = 0.0  # of log depth, from what is not known yet
 
     @property
@@ -64,18 +66,12 @@ class SelfCalibration:
         return np.sqrt(np.diag(self._covariance)) * _USUAL
 
     def observe(self, window: Window) -> None:
-        self._since_jolt = 0 if _is_jolted(window) else self._since_jolt + window.is_keyframe
+        self._notice_jolt(window)
         if not window.is_keyframe or len(window.views) < _LEAST_VIEWS:
             return
         evidence, used, depth_by_values = window_evidence(window, self._start)
-        creep = np.full(COUNT, _CREEP**2)
-        # Odometry whose heading wanders contradicts the mount too, but without a jolt.
-        contradicted = self._since_jolt < _AFTER_JOLT and self._surprise(evidence, MOUNT) > _BUMPED
-        self._contradictions = (self._contradictions + 1) * contradicted
-        if self._contradictions >= _BUMPED_KEYFRAMES:
-            creep[MOUNT], self._contradictions = (_LIMITS / _USUAL)[MOUNT] ** 2, 0
-        earlier = self._evidence.aged(creep)
-        weight = min(1.0, _PLAUSIBLE / (self._surprise(evidence, slice(None)) + 1e-9))
+        earlier = self._evidence.aged(np.full(COUNT, _CREEP**2))
+        weight = min(1.0, _PLAUSIBLE / (self._surprise(evidence) + 1e-9))
         # Each step is in as many windows as a window has steps.
         self._evidence = earlier.plus(evidence, weight / (len(window.views) - 1))
         self._mean, self._covariance = _posterior(earlier.plus(evidence, weight / 2))
@@ -84,12 +80,28 @@ class SelfCalibration:
             unapplied = depth_by_values @ (self._mean - used)
             unknown = ((depth_by_values @ self._covariance) * depth_by_values).sum(axis=1)
             self.depth_stddev = float(np.sqrt(median(unapplied**2 + unknown)))
+        if (np.abs(self.values) >= _LIMITS).any():
+            self.depth_stddev = _BEYOND_REPAIR
 
-    def _surprise(self, evidence: Evidence, part: slice) -> float:
+    def _notice_jolt(self, window: Window) -> None:
+        """A knock turns the camera at once, and the odometry knows nothing of it."""
+        squared = float(((window.newest_step - window.odometry_step)[:3, :3] ** 2).sum() / 2)
+        # A hard one also loses the corners.
+        if window.restarted or squared > 5**2 * self._usual_jolt:
+            # What was learnt of the mount becomes what is stated, to be kept unless it is refuted.
+            learnt, forgotten = np.zeros((2, COUNT))
+            learnt[MOUNT], forgotten[MOUNT] = self._mean[MOUNT], (_LIMITS / _USUAL)[MOUNT] ** 2
+            self._start, self._mean = self._start + learnt, self._mean - learnt
+            self._evidence = self._evidence.counted_from(learnt).aged(forgotten)
+            self._covariance = _posterior(self._evidence)[1]
+        usual = self._usual_jolt
+        self._usual_jolt += 0.05 * (np.clip(squared, _JOLT**2, 4 * usual) - usual)
+
+    def _surprise(self, evidence: Evidence) -> float:
         information = evidence.information
-        pull = (evidence.weighted_mean - information @ self._mean)[part]
+        pull = evidence.weighted_mean - information @ self._mean
         spread = information + information @ self._covariance @ information + 1e-3 * np.eye(COUNT)
-        return float(pull @ np.linalg.solve(spread[part, part], pull))
+        return float(pull @ np.linalg.solve(spread, pull))
 
 
 def window_evidence(window: Window, start: np.ndarray) -> tuple[Evidence, np.ndarray, np.ndarray]:
@@ -132,11 +144,6 @@ def window_evidence(window: Window, start: np.ndarray) -> tuple[Evidence, np.nda
     sure = tracks.seen[-1] & (adjustment.inverse_depth_stddev < _SURE_LANDMARK * inverse_depth)
     falling = corners.sensitivity[:, sure].T @ following[: size + LENS.stop]
     return evidence, at, falling / inverse_depth[sure, None]
-
-
-def _is_jolted(window: Window) -> bool:
-    unstated = np.linalg.norm((window.newest_step - window.odometry_step)[:3, :3]) / np.sqrt(2)
-    return window.restarted or bool(unstated > _JOLT)
 
 
 def _posterior(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:

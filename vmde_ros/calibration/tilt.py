@@ -24,9 +24,9 @@ SHARE_PER_KEYFRAME = 1 / 3  # a window's keyframes share their errors
 class TiltFilter:
     """`up` is kept in the body's frame, so that a camera on a pan-tilt unit needs no more."""
 
-    def __init__(self, mount_correction: tuple[float, ...]) -> None:
-        self._correction = np.array(mount_correction) if mount_correction else None
-        self.stddev = _CORRECTED_STDDEV if mount_correction else _MOUNT_STDDEV
+    def __init__(self, was_corrected: bool) -> None:
+        self._was_corrected = was_corrected
+        self.stddev = _CORRECTED_STDDEV if was_corrected else _MOUNT_STDDEV
         self.usual = SlowMean(np.array([0, 0, 1.0]), self.stddev, _MOUNT_CREEP)
         self._up = self.usual.value
         self._rocking = self._unevenness = _FIRST_WOBBLE**2  # variances about the usual
@@ -45,9 +45,7 @@ class TiltFilter:
     def follow(self, window: Window) -> None:
         """Turn with the camera, and lean back toward the usual as far as the chassis is stiff."""
         before = self.up
-        self._body_from_camera = window.mount[:3, :3]
-        if self._correction is not None:
-            self._body_from_camera = self._body_from_camera @ cv2.Rodrigues(self._correction)[0]
+        self._body_from_camera = self._mount(window)
         prior = max(self._rocking, self._unevenness) + self.usual.stddev**2
         if window.restarted:
             self._up, self.stddev = self.usual.value, math.sqrt(prior)
@@ -61,6 +59,20 @@ class TiltFilter:
             turns = window.world_from_views[:, :3, :3]
             spread = float((turns[-1] @ self.up @ turns).var(axis=0).sum())
             self._rocking += _WOBBLE_MEMORY * (spread - self._rocking)
+
+    def _mount(self, window: Window) -> np.ndarray:
+        """The corrected one, less small moves of the horizon, which the floor shows better.
+
+        The motion puts the horizon where the robot heads, and a rocking chassis blurs that.
+        """
+        mount = window.newest.body_from_camera[:3, :3]
+        if self._was_corrected:
+            return mount
+        stated = window.frames[-1]
+        horizon = stated.body_from_camera[2, :3] @ np.linalg.inv(stated.camera.matrix)
+        turn = np.cross(_unit(horizon @ window.camera.matrix), mount[2])
+        undone = np.exp(-((turn @ turn / (1.5 * _MOUNT_STDDEV) ** 2) ** 2))
+        return mount @ cv2.Rodrigues(undone * turn)[0]
 
     def observe(self, fit: FloorFit, is_keyframe: bool) -> None:
         seen, stddev = self._body_from_camera @ fit.up, math.hypot(fit.tilt_stddev, _FIT_STDDEV)

@@ -11,7 +11,7 @@ CORNER_STDDEV = 0.5  # pixels
 # Drift, rolling shutter and calibration errors are shared between corners, so against the
 # odometry they count for less than their number.
 SHARED_ERROR = 4.0
-_INVERSE_DEPTH_DAMPING = 0.1  # square metres; holds points that have no parallax yet
+POINT_DAMPING = 1.0, 1.0, 0.1  # the last, in square metres, holds points with no parallax yet
 # From (K, 2, N) predicted rays to the (K, L, 2, N) derivatives of their residuals by L values.
 ByLens = Callable[[np.ndarray], np.ndarray]
 
@@ -131,11 +131,11 @@ def _whitening(by_point: np.ndarray, held: np.ndarray) -> np.ndarray:
     times faster than N calls to LAPACK. A point that is `held` stays at infinity."""
     exact = by_point.astype(float).reshape(-1, *by_point.shape[2:])
     hessian = np.einsum("rin,rjn->ijn", exact, exact)
-    damping = _INVERSE_DEPTH_DAMPING + held * 100 * hessian[2, 2]
+    damping = POINT_DAMPING[2] + held * 100 * hessian[2, 2]
     result = np.zeros_like(hessian)
-    result[0, 0] = first = (hessian[0, 0] + 1) ** -0.5
+    result[0, 0] = first = (hessian[0, 0] + POINT_DAMPING[0]) ** -0.5
     l10, l20 = hessian[1:, 0] * first
-    result[1, 1] = second = (hessian[1, 1] + 1 - l10 * l10) ** -0.5
+    result[1, 1] = second = (hessian[1, 1] + POINT_DAMPING[1] - l10 * l10) ** -0.5
     l21 = (hessian[2, 1] - l20 * l10) * second
     result[2, 2] = third = (hessian[2, 2] + damping - l20 * l20 - l21 * l21) ** -0.5
     result[1, 0] = -l10 * first * second

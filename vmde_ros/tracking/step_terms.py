@@ -15,6 +15,7 @@ _IDENTITY = np.eye(3)
 _CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # v to the matrix of v × …
 _PRIOR_FADES = 5.0  # observations
 _MIN_STEP = 1e-3  # metres
+_LONG_STEP = 1.7  # times the median
 _FLAT = 1e-5  # metres
 # Which of a step's six components, in the body's axes, share one variance.
 _SPATIAL_GROUPS, _PLANAR_GROUPS = np.array([0, 0, 0, 1, 1, 1]), np.array([0, 0, 2, 3, 3, 1])
@@ -55,9 +56,10 @@ class OdometryNoise:
 
 def step_weights(odometry: OdometrySteps, noise: OdometryNoise) -> np.ndarray:
     """(K − 1, 6, 6): they turn each step's error into the body's axes, and whiten it."""
-    # A step that jitter made short must not count as the most exact one.
+    # Weights that followed each step's noisy length would favour the short ones, and so shrink
+    # the scene. Only a step that is far longer than the others has its own.
     lengths = np.linalg.norm(odometry.previous_from_next[:, :3, 3], axis=1)
-    lengths = np.maximum(lengths, max(float(median(lengths)), _MIN_STEP))
+    lengths = np.maximum(lengths / _LONG_STEP, max(float(median(lengths)), _MIN_STEP))
     weights = np.zeros((len(lengths), 6, 6))
     weights[:, :3, :3] = odometry.body_from_camera / lengths[:, None, None]
     weights[:, 3:, 3:] = odometry.body_from_camera

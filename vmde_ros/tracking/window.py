@@ -83,11 +83,6 @@ class Window:
         return true_camera(self.corrections, self.frames[-1].camera)
 
     @property
-    def mount(self) -> np.ndarray:
-        """`body_from_camera` of the newest view, as it is stated."""
-        return self.frames[-1].body_from_camera
-
-    @property
     def world_from_views(self) -> np.ndarray:
         return self.adjustment.world_from_views
 
