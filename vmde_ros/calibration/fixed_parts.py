@@ -123,10 +123,10 @@ def _from_top(edges: np.ndarray, still: np.ndarray) -> np.ndarray:
     quiet = still[:reach].cumsum(axis=0) >= _STILL_SHARE * np.maximum(rows[:reach] - 2, 1)
     depth = (rows[:reach] * (edges[:reach] & quiet)).max(axis=0)
     depth = median_filter(depth, round(_NARROWEST * width) | 1, mode="mirror")
-    if not depth.any():
+    if np.count_nonzero(depth) < 2 * _NARROWEST * width:
         return rows <= depth
     # Where the part is as bright as what lies behind it, it shows no edge.
-    return binary_propagation(rows <= depth, mask=still & (rows <= depth.max()))
+    return binary_propagation(rows <= depth, mask=still & (rows <= np.median(depth[depth > 0])))
 
 
 def _inverse_depths(window: Window) -> np.ndarray:

@@ -31,7 +31,7 @@ class TiltFilter:
         self._up = self.usual.value
         self._rocking = self._unevenness = _FIRST_WOBBLE**2  # variances about the usual
         self._away = np.zeros(3)  # of the last few fits from the usual
-        self._body_from_camera = np.eye(3)
+        self._body_from_camera = self._correction = np.eye(3)
 
     @property
     def up(self) -> np.ndarray:
@@ -44,8 +44,11 @@ class TiltFilter:
 
     def follow(self, window: Window) -> None:
         """Turn with the camera, and lean back toward the usual as far as the chassis is stiff."""
-        before = self.up
+        before, stated = self.up, window.frames[-1].body_from_camera[:3, :3]
         self._body_from_camera = self._mount(window)
+        # A new correction renames directions; it is no motion.
+        correction = stated.T @ self._body_from_camera
+        before, self._correction = correction.T @ self._correction @ before, correction
         prior = max(self._rocking, self._unevenness) + self.usual.stddev**2
         if window.restarted:
             self._up, self.stddev = self.usual.value, math.sqrt(prior)
