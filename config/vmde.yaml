@@ -26,6 +26,9 @@
     # 256)
     threads: 1
 
+    # A frame is tracked on one core while the one before it gets its depth on another.
+    pipelined: true
+
     # False runs the single-image network alone.
     use_parallax: true
 

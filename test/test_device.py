@@ -94,7 +94,7 @@ def as_on_a_gpu(monkeypatch, shots):
         subject = Pipeline(settings=settings)
         with monkeypatch.context() as patch:
             patch.setattr(estimator, "is_gpu", lambda _: True)
-            subject._start_afresh(shots[0].frame)
+            subject._stages_for(shots[0].frame)
         return subject
 
     return make

@@ -107,3 +107,12 @@ def test_so_does_one_that_a_long_standstill_empties(shots):
         seconds = frame.stamp / 1e9 + waited
         estimate = pipeline.process(frame.image, seconds, frame.odom_from_camera)
     assert not estimate.mask.any() and "has stood" in estimate.warning
+
+
+def test_overlapping_the_frames_changes_no_result(shots):
+    frames = [shot.frame for shot in shots[:10]]
+    one_by_one = map(Pipeline().process_frame, frames)
+    for expected, estimate in zip(one_by_one, Pipeline().process_frames(frames), strict=True):
+        np.testing.assert_array_equal(estimate.stddev, expected.stddev)
+        np.testing.assert_array_equal(estimate.obstacles.free, expected.obstacles.free)
+    assert estimate.mask.any()

@@ -1,17 +1,19 @@
 """The whole algorithm. The node, the bag commands and users' programs all call it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from vmde_ros.backends.device import choose_device
 from vmde_ros.backends.loading import Networks
-from vmde_ros.backends.threads import limit_threads
+from vmde_ros.backends.threads import SecondThread, limit_threads
 from vmde_ros.calibration.calibrator import Calibrator
+from vmde_ros.calibration.findings import Findings
 from vmde_ros.calibration.ground import GroundEstimator
+from vmde_ros.calibration.restoring import as_recorded
 from vmde_ros.depth.estimator import DepthEstimator
 from vmde_ros.diagnosis import Diagnosis
 from vmde_ros.errors import VmdeError
@@ -22,6 +24,18 @@ from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.mapping.local_map import LocalMap
 from vmde_ros.settings import Settings
 from vmde_ros.tracking.tracker import Tracker
+
+
+class _Stages(NamedTuple):
+    """All that is remembered of one camera."""
+
+    camera: Pinhole
+    tracker: Tracker
+    calibrator: Calibrator
+    depth: DepthEstimator
+    ground: GroundEstimator
+    map: LocalMap
+    diagnosis: Diagnosis
 
 
 class Pipeline:
@@ -49,7 +63,7 @@ class Pipeline:
         self.device = choose_device(self.settings.device)
         self._networks, self._live = networks or Networks.load(self.settings, self.device), live
         self._ended = on_stage
-        self._camera: Pinhole | None = None
+        self._stages: _Stages | None = None
 
     @property
     def runs_on(self) -> str:
@@ -63,38 +77,57 @@ class Pipeline:
             raise VmdeError("Pipeline needs a Camera to process pictures.")
         return self.process_frame(self._feed.frame(image, seconds, odom_from_camera))
 
+    def process_frame(self, frame: Frame) -> DepthEstimate:
+        return self.begin(frame)()
+
+    def process_frames(self, frames: Iterable[Frame]) -> Iterator[DepthEstimate]:
+        """The same results, sooner: a frame is tracked while the one before it gets its depth."""
+        with SecondThread(self.settings) as second:
+            yield from second.in_turn(map(self.begin, frames))
+
+    def begin(self, recorded: Frame) -> Callable[[], DepthEstimate]:
+        """The algorithm, in its order. The second half is returned, to be called once.
+
+        It may run on another thread while the next frame begins, but not beside another such half.
+        """
+        stages, ended = self._stages_for(recorded), self._ended
+        frame, corrections = stages.calibrator.prepare(recorded)
+        window = stages.tracker.track(frame, corrections)
+        ended("tracking and adjustment")
+        calibration = stages.calibrator.learn(window)
+        ended("calibration")
+
+        @torch.inference_mode()
+        def finish() -> DepthEstimate:
+            settings = self.settings
+            measurement = stages.depth.measure(window)
+            ended("parallax and memory")
+            ground = stages.ground.update(window, measurement, calibration.depth_stddev)
+            ended("floor and scale")
+            estimate = stages.depth.fuse(window, measurement, ground, settings)
+            ended("fusion and mask")
+            estimate = replace(estimate, obstacles=stages.map.update(estimate))
+            ended("obstacles")
+            estimate = as_recorded(
+                estimate, window, Findings(recorded, calibration, ground.readings)
+            )
+            return replace(estimate, warning=stages.diagnosis.warning(estimate, window, settings))
+
+        return finish
+
     @torch.inference_mode()
-    def process_frame(self, recorded: Frame) -> DepthEstimate:
-        if recorded.camera != self._camera:
-            self._start_afresh(recorded)
-
-        frame, corrections = self._calibrator.prepare(recorded)
-        window = self._tracker.track(frame, corrections)
-        self._ended("tracking and adjustment")
-
-        self._calibrator.learn(window)
-        self._ended("calibration")
-
-        measurement = self._depth.measure(window)
-        self._ended("parallax")
-
-        ground = self._ground.update(window, measurement, self._calibrator.depth_stddev)
-        self._ended("floor and scale")
-
-        estimate = self._depth.fuse(window, measurement, ground, self.settings)
-        self._ended("fusion and mask")
-
-        estimate = replace(estimate, obstacles=self._map.update(estimate))
-        self._ended("obstacles")
-
-        estimate = self._calibrator.as_recorded(estimate, window, ground, recorded)
-        return replace(estimate, warning=self._diagnosis.warning(estimate, window, self.settings))
-
-    def _start_afresh(self, first: Frame) -> None:
-        settings, self._calibrator = self.settings, Calibrator(first, self.settings)
-        self._depth = DepthEstimator(
-            self._networks, self._calibrator.camera, self.device, settings, self._live
-        )
-        self._tracker, self._ground = Tracker(), GroundEstimator(settings)
-        self._map, self._diagnosis = LocalMap(settings), Diagnosis()
-        self._camera = first.camera
+    def _stages_for(self, frame: Frame) -> _Stages:
+        if self._stages is None or self._stages.camera != frame.camera:
+            settings, calibrator = self.settings, Calibrator(frame, self.settings)
+            self._stages = _Stages(
+                frame.camera,
+                Tracker(),
+                calibrator,
+                DepthEstimator(
+                    self._networks, calibrator.camera, self.device, settings, self._live
+                ),
+                GroundEstimator(settings),
+                LocalMap(settings),
+                Diagnosis(),
+            )
+        return self._stages

@@ -54,6 +54,9 @@ class Settings:
         "CPU threads for each network. More help only with cores to spare. `vmde train` takes 2.",
         limits=(1, 256),
     )
+    pipelined: bool = _setting(
+        True, "A frame is tracked on one core while the one before it gets its depth on another."
+    )
     use_parallax: bool = _setting(True, "False runs the single-image network alone.")
     tolerance: float = _setting(
         0.1,

@@ -3,11 +3,19 @@
 import ctypes
 import os
 import platform
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 import cv2
 import torch
 from threadpoolctl import threadpool_limits
 
+from vmde_ros.settings import Settings
+
+_SWITCH_INTERVAL = 2e-4  # seconds
+Result = TypeVar("Result")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -27,3 +35,36 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, size in ((_M_MMAP_THRESHOLD, 2**25), (_M_TRIM_THRESHOLD, 2**27)):
             ctypes.CDLL(None).mallopt(option, size)
+
+
+class SecondThread:
+    """Does one piece of work at a time, while the caller prepares the next."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._overlaps = settings.pipelined and usable_threads(2) > 1
+        if self._overlaps:
+            # Each of PyTorch's many small operations would otherwise wait up to 5 ms for the GIL.
+            sys.setswitchinterval(_SWITCH_INTERVAL)
+        self._pool = ThreadPoolExecutor(1, "vmde depth", limit_threads, (settings.threads,))
+
+    def __enter__(self) -> "SecondThread":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown()
+
+    def start(self, work: Callable[[], Result]) -> "Future[Result]":
+        if self._overlaps:
+            return self._pool.submit(work)
+        done: Future[Result] = Future()
+        done.set_result(work())
+        return done
+
+    def in_turn(self, pieces: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+        """Each result, once the piece after it has been prepared."""
+        running: list[Future[Result]] = []
+        for piece in pieces:
+            running.append(self.start(piece))
+            if len(running) > 1:
+                yield running.pop(0).result()
+        yield from (last.result() for last in running)

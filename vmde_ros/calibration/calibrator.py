@@ -1,36 +1,34 @@
-"""Learns what is steady about the robot, corrects its frames, and takes the results back."""
+"""Learns what is steady about the robot, and says how to correct its frames."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
-from vmde_ros.calibration.findings import Findings
 from vmde_ros.calibration.fixed_parts import FixedParts
-from vmde_ros.calibration.ground import Ground
 from vmde_ros.calibration.self_calibration import SelfCalibration
 from vmde_ros.calibration.stated_variance import StatedVariance
 from vmde_ros.calibration.time_offset import TimeOffsetEstimator
-from vmde_ros.estimate import DepthEstimate
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.corrections import RADIAL, READOUT, Corrections
-from vmde_ros.geometry.upright import turned, turned_map, turning, turns_to_upright
+from vmde_ros.geometry.upright import turned, turns_to_upright
 from vmde_ros.settings import Settings
-from vmde_ros.tracking.straightening import resamples
 from vmde_ros.tracking.tracker import MAX_OFFSET_CHANGE
 from vmde_ros.tracking.window import Window
 
 # A change of these means resampling the window's pictures, so small ones wait.
 _LEAST_CHANGES = {RADIAL: 0.005, READOUT: 0.001}
-# The estimate's maps, and their value where the corrected picture does not reach.
-_MAPS = {
-    "depth": np.nan,
-    "stddev": np.nan,
-    "reliability": 0,
-    "mask": False,
-    "changed": False,
-    "floor_probability": 0,
-}
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What is known so far."""
+
+    turns: int  # quarter turns that make the picture upright; all else is of that picture
+    values: np.ndarray  # see `Corrections`
+    stddevs: np.ndarray
+    depth_stddev: float  # of log depth, from what is not known yet
+    fixed_share: float  # of the picture
+    placeholder_variance: float | None
 
 
 class Calibrator:
@@ -45,11 +43,6 @@ class Calibrator:
         self._time_offset = TimeOffsetEstimator(self._turns)
         self._fixed_parts, self._variance = FixedParts(self.camera), StatedVariance()
 
-    @property
-    def depth_stddev(self) -> float:
-        """Of log depth, from what is not known yet."""
-        return self._self_calibration.depth_stddev
-
     def prepare(self, recorded: Frame) -> tuple[Frame, Corrections]:
         """The frame upright and without the camera's fixed parts, and what else to correct."""
         frame, found = turned(recorded, self._turns), self._fixed_parts.mask
@@ -62,7 +55,7 @@ class Calibrator:
             self._corrections = replace(self._corrections, sets_variance_aside=aside)
         return frame, self._corrections
 
-    def learn(self, window: Window) -> None:
+    def learn(self, window: Window) -> Calibration:
         self._time_offset.observe(window)
         self._fixed_parts.observe(window)
         self._variance.observe(window)
@@ -77,42 +70,12 @@ class Calibrator:
                 values[place] = used[place]
         if not np.array_equal(values, used):
             self._corrections = replace(self._corrections, values=values)
-
-    def as_recorded(
-        self, estimate: DepthEstimate, window: Window, ground: Ground, recorded: Frame
-    ) -> DepthEstimate:
-        """Pixel for pixel with the recorded frame again, and with what has been learnt."""
-        maps = {name: each for name in _MAPS if (each := getattr(estimate, name)) is not None}
-        resampled, back = resamples(window.corrections, self.camera), -self._turns
-        if resampled:
-            lookup = window.views[-1].straightened_pixels(window.corrections)
-            maps = {name: _looked_up(each, lookup, _MAPS[name]) for name, each in maps.items()}
-        if back:
-            maps = {name: turned_map(each, back) for name, each in maps.items()}
-        floor, ignored, fixed = estimate.floor, window.frames[-1].ignored, self._fixed_parts.mask
-        findings = Findings(
-            recorded,
+        fixed, learnt = self._fixed_parts.mask, self._self_calibration
+        return Calibration(
             self._turns,
-            self._self_calibration.values,
-            self._self_calibration.stddevs,
-            ground.readings,
+            learnt.values,
+            learnt.stddevs,
+            learnt.depth_stddev,
             0.0 if fixed is None else np.count_nonzero(fixed) / fixed.size,
             self._variance.placeholder,
         )
-        return replace(
-            estimate,
-            frame=replace(recorded, ignored=None if ignored is None else turned_map(ignored, back)),
-            points=None if resampled or back else estimate.points,
-            floor=floor and replace(floor, up=turning(back) @ floor.up),
-            calibration=findings,
-            corrected=estimate,
-            **maps,
-        )
-
-
-def _looked_up(
-    values: np.ndarray, lookup: tuple[np.ndarray, np.ndarray], outside: float
-) -> np.ndarray:
-    plain = values.view(np.uint8) if values.dtype == bool else values
-    found = cv2.remap(plain, *lookup, cv2.INTER_NEAREST, borderValue=(float(outside),))
-    return found.view(values.dtype)

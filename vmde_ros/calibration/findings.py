@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from vmde_ros.calibration.calibrator import Calibration
 from vmde_ros.calibration.ground import Readings
 from vmde_ros.calibration.scale import Trust
 from vmde_ros.frame import NANOSECONDS, Frame
@@ -21,28 +22,24 @@ _HEIGHT_SOURCES = {Trust.STATED: "TF", Trust.TRUSTED: "camera_height"}
 @dataclass(frozen=True)
 class Findings:
     frame: Frame  # the latest, as it was recorded
-    turns: int  # quarter turns that make its picture upright; all else is of that picture
-    values: np.ndarray  # see `Corrections`
-    stddevs: np.ndarray
+    learnt: Calibration
     ground: Readings
-    fixed_share: float  # of the picture
-    placeholder_variance: float | None
 
     @property
     def mount_correction(self) -> np.ndarray:
         """The rotation vector from the motion, turned further until the floor is level."""
-        rotation = cv2.Rodrigues(self.values[MOUNT])[0]
+        rotation = cv2.Rodrigues(self.learnt.values[MOUNT])[0]
         if self.ground.up is not None:
-            stated_up = turning(self.turns) @ self.frame.body_from_camera[2, :3]
+            stated_up = turning(self.learnt.turns) @ self.frame.body_from_camera[2, :3]
             rotation = rotation @ cv2.Rodrigues(np.cross(self.ground.up, stated_up @ rotation))[0]
         return cv2.Rodrigues(rotation)[0][:, 0]
 
     def readings(self) -> dict[str, str]:
         """By name: what was measured, beside what was stated."""
-        values, stddevs, ground = self.values, self.stddevs, self.ground
+        values, stddevs, ground = self.learnt.values, self.learnt.stddevs, self.ground
         camera = self.frame.camera
         focal = camera.fx * math.exp(values[FOCAL])
-        shift = turning(-self.turns)[:2, :2] @ values[CENTRE] * (camera.fx, camera.fy)
+        shift = turning(-self.learnt.turns)[:2, :2] @ values[CENTRE] * (camera.fx, camera.fy)
         pitch, yaw, roll = np.degrees(self.mount_correction * (-1, -1, 1))
         readout = round(1e3 * values[READOUT])
         result = {
@@ -64,29 +61,31 @@ class Findings:
             result["camera height (m)"] = f"{height:.3f} ± {stddev:.3f} by the wheels{stated}"
         if ground.wheels_per_lidar:
             result["wheel metres per LiDAR's"] = "{:.3f} ± {:.3f}".format(*ground.wheels_per_lidar)
-        if self.fixed_share:
-            result["fixed to the camera"] = f"{self.fixed_share:.0%} of the picture"
+        if self.learnt.fixed_share:
+            result["fixed to the camera"] = f"{self.learnt.fixed_share:.0%} of the picture"
         return result
 
     def notes(self) -> list[str]:
         """What the user should put right, although depth and obstacles allow for it."""
         notes, camera = [], self.frame.camera
         askew = np.abs(self.mount_correction * (1, 1, 0.5)).max()  # a road's camber looks like roll
-        if askew > max(_ASKEW, 3 * self.stddevs[MOUNT][:2].max()):
+        if askew > max(_ASKEW, 3 * self.learnt.stddevs[MOUNT][:2].max()):
             notes.append(
                 "The camera is not mounted as stated, so TF puts the cloud in the wrong place. "
                 "`vmde check` measures by how much."
             )
         corner = ((camera.width / camera.fx) ** 2 + (camera.height / camera.fy) ** 2) / 4
         effects = np.append(np.ones(3), corner)
-        wrong = np.abs(self.values[:4]) > np.maximum(_WRONG_LENS / effects, 3 * self.stddevs[:4])
+        wrong = np.abs(self.learnt.values[:4]) > np.maximum(
+            _WRONG_LENS / effects, 3 * self.learnt.stddevs[:4]
+        )
         if wrong.any():
             notes.append(
                 "CameraInfo does not fit the lens, which bends the cloud. Calibrate again."
             )
-        if self.placeholder_variance is not None:
+        if (variance := self.learnt.placeholder_variance) is not None:
             notes.append(
-                f"The odometry's constant variance of speed, {self.placeholder_variance:g}, is far "
+                f"The odometry's constant variance of speed, {variance:g}, is far "
                 "more than the pictures show. It is set aside as a placeholder."
             )
         return notes
@@ -94,9 +93,9 @@ class Findings:
     def settings(self) -> dict[str, Any]:
         """Those from which a later run starts where this one is."""
         result: dict[str, Any] = {
-            "lens_correction": self.values[LENS].round(4).tolist(),
+            "lens_correction": self.learnt.values[LENS].round(4).tolist(),
             "mount_correction": self.mount_correction.round(4).tolist(),
-            "turn_gain": round(1 + float(self.values[TURN]), 4),
+            "turn_gain": round(1 + float(self.learnt.values[TURN]), 4),
         }
         if self.frame.time_offset:
             result["time_offset"] = self.frame.time_offset / NANOSECONDS

@@ -78,7 +78,7 @@ def fit_floor(
 def _corners_on(plane: np.ndarray, measurement: Measurement, camera: Pinhole) -> int:
     corners = measurement.sweep.landmarks.within(_MAX_PIXEL_STDDEV)
     misfit = camera.unproject(corners.pixels) @ plane / corners.inverse_depth - 1
-    return np.count_nonzero(np.abs(misfit) < 2 * _HEIGHT_STEP)
+    return int((np.abs(misfit) < 2 * _HEIGHT_STEP).sum())
 
 
 def _lowest_plane(points: np.ndarray, weight: np.ndarray, tilt_stddev: float) -> np.ndarray:

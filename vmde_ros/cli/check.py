@@ -40,8 +40,8 @@ def run(arguments: Namespace) -> None:
             count = bag.count(topic)
             rate = f"{count / bag.seconds:.1f} Hz" if bag.seconds else ""
             _line(kind.value, f"{topic}, {count} messages, {rate}")
-        for frame in common.frames_with_progress(playback):
-            survey.add(last := pipeline.process_frame(frame))
+        for last in pipeline.process_frames(common.frames_with_progress(playback)):
+            survey.add(last)
     _describe(playback, last, survey, settings)
     assert last.calibration
     print("\nMeasured while driving. Pixels are the output's.")

@@ -89,7 +89,7 @@ def _score(bag: Bag, pipeline: Pipeline, truth: str | None, arguments: Namespace
     settings = pipeline.settings
     record = RunRecord(settings.model or "The bundled network", settings, _kind_of(bag, truth))
     playback = Playback(bag, common.topic_choice(arguments), settings)
-    estimates = record.counting(map(pipeline.process_frame, common.frames_with_progress(playback)))
+    estimates = record.counting(pipeline.process_frames(common.frames_with_progress(playback)))
     pairs = against_truth(playback, estimates, truth) if truth else against_later_frames(estimates)
     for estimate, points in pairs:
         if estimate and arguments.kitti_crop:

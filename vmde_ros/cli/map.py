@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> None:
     pipeline, cloud, grid = Pipeline(settings=settings), SiteCloud(arguments.voxel), SiteGrid()
     with Bag(arguments.bag) as bag:
         playback = Playback(bag, common.topic_choice(arguments), settings)
-        for estimate in map(pipeline.process_frame, common.frames_with_progress(playback)):
+        for estimate in pipeline.process_frames(common.frames_with_progress(playback)):
             cloud.add(estimate.corrected or estimate)
             if estimate.obstacles:
                 grid.add(estimate.obstacles)

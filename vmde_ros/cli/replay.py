@@ -33,6 +33,6 @@ def run(arguments: Namespace) -> None:
     with Bag(arguments.bag) as bag, new_bag(arguments.output, arguments.compress) as writer:
         playback = Playback(bag, common.topic_choice(arguments), settings)
         recorder = ReplayRecorder(writer, playback, settings, topics)
-        for frame in common.frames_with_progress(playback):
-            recorder.write(pipeline.process_frame(frame))
+        for estimate in pipeline.process_frames(common.frames_with_progress(playback)):
+            recorder.write(estimate)
     print(f"Wrote {playback.image_count - playback.skipped.total()} frames to {arguments.output}.")

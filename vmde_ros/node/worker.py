@@ -1,13 +1,15 @@
-"""The thread that estimates, so that the executor stays free to receive odometry."""
+"""The threads that estimate, so that the executor stays free to receive odometry."""
 
 import threading
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import partial
 
-from vmde_ros.backends.threads import keep_freed_memory, limit_threads
+from vmde_ros.backends.threads import Result, SecondThread, keep_freed_memory, limit_threads
 from vmde_ros.errors import VmdeError
 from vmde_ros.estimate import DepthEstimate
-from vmde_ros.frame import Frame, Skipped
+from vmde_ros.frame import Skipped
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.header import Message
 from vmde_ros.pipeline import Pipeline
@@ -27,6 +29,7 @@ class Worker:
         self._inboxes: dict[Input, deque[Message]] = {
             kind: deque(maxlen=_INBOX_SIZES.get(kind, 5000)) for kind in Input
         }
+        self._finishing: list[Future[None]] = []
         self._mail, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="vmde estimator")
         self._thread.start()
@@ -44,21 +47,38 @@ class Worker:
         limit_threads(self._pipeline.settings.threads)
         keep_freed_memory()
         try:
-            while self._mail.wait() and not self._stopping.is_set():
-                self._mail.clear()
-                self._work()
+            with SecondThread(self._pipeline.settings) as second:
+                while self._mail.wait() and not self._stopping.is_set():
+                    self._mail.clear()
+                    self._work(second)
         except Exception as error:  # the node raises it again, on the main thread
             self.failure = error
 
-    def _work(self) -> None:
+    def _work(self, second: SecondThread) -> None:
         for kind, inbox in self._inboxes.items():
             while inbox:
                 self.assembler.add(kind, inbox.popleft())
         for result in self.assembler.take(newest_only=True):
-            self._deliver(self._estimate(result) if isinstance(result, Frame) else result)
+            if isinstance(result, Skipped):
+                self._deliver(result)
+                continue
+            finish = _attempt(partial(self._pipeline.begin, result), result.stamp)
+            if isinstance(finish, Skipped):
+                self._deliver(finish)
+                continue
+            # No frame queues behind another: it would only grow old there.
+            wait(self._finishing)
+            self._finishing = [second.start(partial(self._finish, finish, result.stamp))]
 
-    def _estimate(self, frame: Frame) -> DepthEstimate | Skipped:
+    def _finish(self, finish: Callable[[], DepthEstimate], stamp: int) -> None:
         try:
-            return self._pipeline.process_frame(frame)
-        except VmdeError as reason:
-            return Skipped(frame.stamp, str(reason))
+            self._deliver(_attempt(finish, stamp))
+        except Exception as error:
+            self.failure = error
+
+
+def _attempt(work: Callable[[], Result], stamp: int) -> Result | Skipped:
+    try:
+        return work()
+    except VmdeError as reason:
+        return Skipped(stamp, str(reason))

@@ -1,5 +1,6 @@
 """Pictures as a true pinhole would have taken them, given what is learnt about the lens."""
 
+import functools
 from dataclasses import dataclass, field, replace
 
 import cv2
@@ -101,6 +102,7 @@ def _shrinkage(corrections: Corrections, camera: Pinhole) -> float:
     return float(1 + corrections.values[RADIAL] * (_KEPT_RADIUS * _corner_radius(camera)) ** 2)
 
 
+@functools.lru_cache(4)
 def _coarse_rays(camera: Pinhole) -> np.ndarray:
     coarse = camera.resized(camera.width // _COARSE, camera.height // _COARSE)
     return coarse.rays()[:2].flatten(1).numpy()
