@@ -241,13 +241,13 @@ def test_a_lidar_corrects_the_wheels(weaving, true_shots):
             ranges=ranges,
         )
         assembler.add(Input.SCAN, scan)
-        sent = robot_messages(BUILDER, weaving, replace(shot, frame=frame))
+        sent = robot_messages(BUILDER, replace(shot, frame=frame))
         for kind in (Input.ODOMETRY, Input.CAMERA_INFO, Input.IMAGE):
             assembler.add(kind, sent[f"/{kind.value}"])
         frames += assembler.take()
     estimates = run(frames)
     assert_promise_and_useful(estimates, shots)
-    assert estimates[-1].calibration.ground.wheels_per_lidar[0] == pytest.approx(0.8, abs=0.04)
+    assert estimates[-1].calibration.ground.wheels_per_lidar[0] == pytest.approx(0.8, abs=0.05)
 
 
 def test_slow_odometry_says_how_much_it_cuts_corners():

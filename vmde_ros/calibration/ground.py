@@ -108,7 +108,7 @@ class GroundEstimator:
             sighting = Sighting(fit.log_height, fit.height_stddev, fit.height_bias)
             self.height.observe(sighting, stddev, window.is_keyframe)
         if scan is not None and (ratio := compare_with_scan(measurement, window.camera, scan)):
-            self.lidar.observe(Sighting(*ratio), stddev, window.is_keyframe)
+            self.lidar.observe(ratio, stddev, window.is_keyframe)
 
     def _floor(self, scale: Scale) -> Floor | None:
         """At the height at which the published depth has it."""

@@ -13,7 +13,8 @@ _UNKNOWN = 3.0
 _WHEEL_CREEP = 0.007  # a keyframe
 _LEAST_BIAS = 0.01
 _WINDOW_CREEP, _CREEP_PER_STDDEV = 0.008, 0.25  # a frame, and more in a window that is unsure
-_STATED_HEIGHT = 0.015  # from TF
+_WHEEL_STDDEV = 0.015  # beyond odometry_scale_error, since few users measure that
+_STATED_HEIGHT = 0.01  # from TF
 _TERRAIN = 0.03  # camber and load change the height that is measured
 _SETTLED, _SETTLING_KEYFRAMES = 0.03, 12  # a measured size then becomes the reference
 _OUTDATED = 0.1
@@ -79,7 +80,7 @@ class Witness:
     def _reference_variance(self) -> float:
         if self.trust is Trust.MEASURED:
             return self._first_variance + _TERRAIN**2
-        return _STATED_HEIGHT**2
+        return _STATED_HEIGHT**2 if self.trust is Trust.STATED else 0.0
 
     @property
     def disagreement(self) -> float:
@@ -118,14 +119,9 @@ class Witness:
         """`window_stddev` is the wheels' error in this window, `wheel_stddev` their steady one."""
         if not self.has_seen:
             return Scale(0.0, window_stddev, 0.0, wheel_stddev)
-        wheels, own = window_stddev**2, self._now_variance + self._bias**2
-        # What is not known of the usual size counts against whichever side depends on it.
-        if self.trust is Trust.MEASURED:
-            own += self.usual.stddev**2 + _TERRAIN**2 / 2
-        else:
-            wheels += self.usual.stddev**2
-        correction, stddev = _between(self.usual.value - self._now, wheels, own)
-        gain, gain_stddev = self._steady(wheel_stddev)
+        gain, gain_stddev, expected, unknown = self._steady(wheel_stddev)
+        own = self._now_variance + unknown + _LEAST_BIAS**2
+        correction, stddev = _between(expected - self._now, window_stddev**2, own)
         # The usual size lags behind a slip that grows, so the latest is checked as well.
         left = self._now + correction + gain - self.reference
         explained = self._now_variance + self._bias**2 + self._reference_variance
@@ -140,22 +136,26 @@ class Witness:
         explained = 2 * math.hypot(self.usual.stddev, self._bias)
         return abs(self.disagreement) > max(DISPUTE + terrain, explained)
 
-    def _steady(self, wheel_stddev: float) -> tuple[float, float]:
-        squared, unknown = self.disagreement**2, self.usual.stddev**2 + self._bias**2
+    def _steady(self, wheel_stddev: float) -> tuple[float, float, float, float]:
+        """The gain and its σ; and the size that a window without error would show, with its
+        variance. A disagreement beyond what is expected widens the errors that could cause it."""
+        usual, disagreement = self.usual, self.disagreement
+        wheels, own = wheel_stddev**2, self._bias**2 + self._reference_variance
+        excess = max(disagreement**2 - wheels - own - usual.stddev**2, 0)
         if self.trust is Trust.MEASURED:
-            excess = max(squared - unknown - self._reference_variance, 0)
-            return 0.0, math.sqrt(wheel_stddev**2 + 2 * _COVER * excess)
-        wheels = max(wheel_stddev, _STATED_HEIGHT) ** 2 + self.usual.stddev**2
-        if self.trust is Trust.TRUSTED:
-            # The wheels are as far off as this says, unless a bare floor can explain it.
-            wheels += max(squared - 2 * self._bias**2, 0)
-            share = wheels / (wheels + self._bias**2)
-            return -share * self.disagreement, math.sqrt(share) * self._bias
-        own = max(self._bias, _STATED_HEIGHT) ** 2
-        excess = max(squared - wheels - own, 0)
-        share = (wheels + excess) / (wheels + own + 2 * excess)
-        return -share * self.disagreement, math.sqrt(
-            wheels * own / (wheels + own) + _COVER * excess
+            stddev = math.sqrt(wheels + 2 * _COVER * excess)
+            return 0.0, stddev, usual.value, usual.stddev**2 + _TERRAIN**2 / 2
+        blamed = 1.0 if self.trust is Trust.TRUSTED else 0.5  # on the wheels
+        wheels, own = wheels + _WHEEL_STDDEV**2 + blamed * excess, own + (1 - blamed) * excess
+        total = wheels + own + usual.stddev**2
+        variance = wheels * (1 - wheels / total) + (4 * _COVER - 1) * blamed * (1 - blamed) * excess
+        shown = (wheels + own) / total
+        expected = self.reference + shown * disagreement
+        return (
+            -wheels / total * disagreement,
+            math.sqrt(variance),
+            expected,
+            shown * usual.stddev**2,
         )
 
 
