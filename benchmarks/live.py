@@ -17,12 +17,12 @@ from vmde_ros.demo.client import NodeClient, isolate_from_other_robots, node_com
 from vmde_ros.evaluation.timing import simulated_frames
 from vmde_ros.geometry.pose import to_vector
 from vmde_ros.messages.assembler import Input
-from vmde_ros.messages.outputs import DEPTH_OUTPUTS
+from vmde_ros.messages.outputs import OUTPUTS
 from vmde_ros.node.ros_types import BUILDER
 from vmde_ros.node.transport import allow_large_messages
 from vmde_ros.simulation.tour import room_tour
 
-FRAMES = 60
+SECONDS_EACH_WAY = 4
 TOPICS = {
     Input.ODOMETRY: "/odom",
     Input.CAMERA_INFO: "/camera_info",
@@ -31,11 +31,11 @@ TOPICS = {
 
 
 def publish(rate: float, ready: Event, done: Event) -> None:
-    """Drives to and fro, far enough each frame that the node has to measure it."""
+    """Drives to and fro at 0.4 m/s."""
     allow_large_messages()
     rclpy.init(args=[])
     node = rclpy.create_node("camera")
-    frames = simulated_frames(FRAMES, BUILDER)
+    frames = simulated_frames(round(SECONDS_EACH_WAY * rate), BUILDER, rate, speed=0.4)
     publishers = {
         kind: node.create_publisher(type(message), TOPICS[kind], 10)
         for kind, message in frames[0].items()
@@ -60,7 +60,10 @@ def main() -> None:
     arguments = parser.parse_args()
     mount = tuple(to_vector(room_tour(2).body_from_camera))
     settings = replace(
-        common.apply_settings(arguments), camera_mount=mount, image_transport="compressed"
+        common.apply_settings(arguments),
+        camera_mount=mount,
+        camera_height=mount[2],
+        image_transport="compressed",
     )
     isolate_from_other_robots()
 
@@ -70,7 +73,7 @@ def main() -> None:
     camera.start()
     if not ready.wait(300):
         raise SystemExit("The camera did not start.")
-    topics = [topic for topic, output in DEPTH_OUTPUTS.items() if not output.for_people]
+    topics = [topic for topic, output in OUTPUTS.items() if not output.for_people]
     receipts = []  # when a frame's last message came, and its stamp
     started = time.time_ns()
     with NodeClient(node_command(settings), topics) as client:

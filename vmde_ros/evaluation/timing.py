@@ -2,12 +2,13 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
 
 from vmde_ros.bags.writer import BUILDER
+from vmde_ros.estimate import DepthEstimate
 from vmde_ros.frame import Frame
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.builder import MessageBuilder
@@ -19,13 +20,15 @@ from vmde_ros.simulation.recording import mount_message, robot_messages
 from vmde_ros.simulation.tour import CAMERA, room_tour
 
 WARM_UP_FRAMES = 5
-ALL_WORK = "all work"
+END_TO_END = "end to end"
 _INPUT = "pairing and decoding"
 
 
-def simulated_frames(count: int, builder: MessageBuilder) -> list[dict[Input, Message]]:
-    """The demo's drive with a 640x480 JPEG camera."""
-    episode, frames = room_tour(count, camera=CAMERA.resized(640, 480)), []
+def simulated_frames(
+    count: int, builder: MessageBuilder, rate: float = 10.0, speed: float = 0.5
+) -> list[dict[Input, Message]]:
+    """A 640x480 JPEG camera at `rate` hertz, that circles a room at `speed` m/s."""
+    episode, frames = room_tour(count, 0, CAMERA.resized(640, 480), rate, speed), []
     for shot in episode.shots():
         sent = robot_messages(builder, shot)
         _, jpeg = cv2.imencode(".jpg", shot.frame.image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])
@@ -39,18 +42,42 @@ def simulated_frames(count: int, builder: MessageBuilder) -> list[dict[Input, Me
     return frames
 
 
-def simulated_messages(count: int) -> list[tuple[Input, Message]]:
+def simulated_messages(count: int, **drive: float) -> list[tuple[Input, Message]]:
     """Those frames, after the camera's mount."""
-    mount = Input.STATIC_TRANSFORMS, mount_message(BUILDER, room_tour(count))
-    return [mount, *(each for frame in simulated_frames(count, BUILDER) for each in frame.items())]
+    mount = Input.STATIC_TRANSFORMS, mount_message(BUILDER, room_tour(2))
+    frames = simulated_frames(count, BUILDER, **drive)
+    return [mount, *(each for frame in frames for each in frame.items())]
+
+
+def build_outputs(estimate: DepthEstimate, settings: Settings) -> None:
+    for output in outputs_of(estimate).values():
+        if not output.for_people:
+            output.build(BUILDER, estimate, settings)
+
+
+def time_per_frame(
+    assembler: FrameAssembler, pipeline: Pipeline, messages: Iterable[tuple[Input, Message]]
+) -> tuple[float, float]:
+    """Mean seconds by the clock and of the CPU, over all threads, with the stages overlapping."""
+
+    def frames() -> Iterator[Frame]:
+        for kind, message in messages:
+            assembler.add(kind, message)
+            yield from (each for each in assembler.take() if isinstance(each, Frame))
+
+    clock, cpu, count = time.perf_counter(), time.process_time(), 0
+    for estimate in pipeline.process_frames(frames()):
+        build_outputs(estimate, pipeline.settings)
+        count += 1
+    return (time.perf_counter() - clock) / count, (time.process_time() - cpu) / count
 
 
 class PathTimer:
+    """Runs the stages one after another. The single-image network works beside them."""
+
     def __init__(self, assembler: FrameAssembler, settings: Settings) -> None:
-        self._assembler, self.pipeline = (
-            assembler,
-            Pipeline(settings=settings, on_stage=self._ended),
-        )
+        self._assembler = assembler
+        self.pipeline = Pipeline(settings=settings, on_stage=self._ended)
         self._spent: dict[str, float] = defaultdict(float)
         self.frames: list[dict[str, float]] = []  # seconds by stage
         self.stamps: list[int] = []
@@ -67,7 +94,7 @@ class PathTimer:
 
     def percentiles(self) -> dict[str, np.ndarray]:
         """Median and 99th percentile in milliseconds, by stage and in sum."""
-        timed = [{**each, ALL_WORK: sum(each.values())} for each in self.frames[WARM_UP_FRAMES:]]
+        timed = [{**each, END_TO_END: sum(each.values())} for each in self.frames[WARM_UP_FRAMES:]]
         return {
             stage: 1000 * np.percentile([each.get(stage, 0) for each in timed], (50, 99))
             for stage in max(timed, key=len)
@@ -83,10 +110,7 @@ class PathTimer:
         return "\n".join(rows)
 
     def _process(self, frame: Frame) -> None:
-        estimate = self.pipeline.process_frame(frame)
-        for output in outputs_of(estimate).values():
-            if not output.for_people:
-                output.build(BUILDER, estimate, self.pipeline.settings)
+        build_outputs(self.pipeline.process_frame(frame), self.pipeline.settings)
         self._ended("messages for machines")
         self.frames.append(dict(self._spent))
         self.stamps.append(frame.stamp)

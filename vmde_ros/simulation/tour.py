@@ -13,9 +13,11 @@ _RADIUS, _SPEED, _RATE = 2.0, 0.5, 8.0
 _ROOM_SEED = 3
 
 
-def room_tour(frames: int, lap: int = 0, camera: Pinhole = CAMERA) -> Episode:
+def room_tour(
+    frames: int, lap: int = 0, camera: Pinhole = CAMERA, rate: float = _RATE, speed: float = _SPEED
+) -> Episode:
     """Every lap sees the same room along a slightly different path. 200 frames go once round."""
-    times = np.arange(frames) / _RATE
+    times = np.arange(frames) / rate
     mount = camera_mount(forward=0.15, height=0.7, pitch=0.2)
 
     room_random = np.random.default_rng(_ROOM_SEED)
@@ -28,7 +30,7 @@ def room_tour(frames: int, lap: int = 0, camera: Pinhole = CAMERA) -> Episode:
     build_room(builder, np.array([-4.0, -2.0]), np.array([4.0, 6.0]), floor)
 
     random = np.random.default_rng(lap)
-    path = _circle(random, times, wander=0.08)
+    path = _circle(random, times * (speed / _SPEED), wander=0.08)
     odometry = measure_odometry(random, times, path, OdometryFaults(planar=True))
     return Episode(builder.finish(outdoors=False), camera, Sensor(), times, mount, path, odometry)
 
