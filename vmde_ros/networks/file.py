@@ -59,6 +59,15 @@ def read_file(path: Path, kind: str) -> Iterator[tuple[dict[str, Tensor], dict[s
         raise VmdeError(f"{path} is not a vmde_ros {kind}, or is damaged ({error!r}).") from error
 
 
+def kind_of(path: Path) -> str:
+    """Empty if that cannot be told; `read_file` then says what is wrong."""
+    try:
+        with safe_open(path, "pt") as file:
+            return json.loads((file.metadata() or {})[_METADATA_KEY])["kind"]
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError):
+        return ""
+
+
 def _checksum(tensors: Mapping[str, Tensor], metadata: Mapping[str, Any]) -> str:
     digest = hashlib.sha256(json.dumps(metadata).encode())
     for name, tensor in sorted(tensors.items()):

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from vmde_ros.backends.device import mixed_precision
 from vmde_ros.geometry.camera import Pinhole
-from vmde_ros.networks.dinov2 import Dinov2, load_encoder
-from vmde_ros.networks.file import read_file, write_file
+from vmde_ros.networks.dinov2 import WIDTH, Dinov2, load_encoder
+from vmde_ros.networks.file import kind_of, read_file, write_file
 from vmde_ros.networks.single_image_head import Head, Prediction, Viewpoint
 
 BUNDLED = Path(__file__).with_name("single_image.safetensors")
@@ -28,6 +29,29 @@ def patch_grid(image: Tensor, patches: int) -> tuple[int, int]:
     return rows, max(2, round(rows * width / height))
 
 
+class Site(nn.Module):
+    """The places that a head was adapted to. There, and only there, it knows the scale well."""
+
+    places: Tensor
+
+    def __init__(self, places: Tensor, usual_novelty: float, scale_stddev: float) -> None:
+        super().__init__()
+        self.register_buffer("places", places.float())
+        self.usual_novelty, self.scale_stddev = max(usual_novelty, 1e-3), scale_stddev
+
+    @staticmethod
+    def place(features: Tensor) -> Tensor:
+        """(B, 384) unit vectors that sum up each picture."""
+        return functional.normalize(features[..., -WIDTH:].float().mean((1, 2)), dim=1)
+
+    def forward(self, features: Tensor, shared_stddev: Tensor) -> Tensor:
+        """The head's own `shared_stddev` holds from twice the usual novelty on."""
+        novelty = 1 - (self.place(features)[:, None] * self.places).sum(dim=2).amax(dim=1)
+        strangeness = (novelty / self.usual_novelty - 1).clamp(0, 1).view(-1, 1, 1, 1)
+        elsewhere = shared_stddev.clamp(min=self.scale_stddev)
+        return torch.lerp(torch.full_like(elsewhere, self.scale_stddev), elsewhere, strangeness)
+
+
 class SingleImageNetwork(nn.Module):
     """`patches` sets the encoder's cost, whatever the picture's size."""
 
@@ -36,12 +60,17 @@ class SingleImageNetwork(nn.Module):
     ) -> None:
         super().__init__()
         self.encoder, self.head, self.taps, self.patches = encoder, head, tuple(taps), patches
+        self.site: Site | None = None
 
     def forward(
         self, image: Tensor, rays: Tensor, up: Tensor, tilt_stddev: Tensor, camera_height: Tensor
     ) -> Prediction:
         """`image` is (B, 3, H, W), from 0 to 1. The rest is as in `Viewpoint`."""
-        return self.head(self.encode(image), image, Viewpoint(rays, up, tilt_stddev, camera_height))
+        features = self.encode(image)
+        prediction = self.head(features, image, Viewpoint(rays, up, tilt_stddev, camera_height))
+        if self.site is None:
+            return prediction
+        return prediction._replace(shared_stddev=self.site(features, prediction.shared_stddev))
 
     def encode(self, image: Tensor) -> Tensor:
         return self.encoder(image, patch_grid(image, self.patches), self.taps)
@@ -68,14 +97,24 @@ class SingleImageNetwork(nn.Module):
         """The head alone, in half precision."""
         tensors = {name: value.half() for name, value in self.head.state_dict().items()}
         metadata = {"taps": self.taps, "patches": self.patches, "training": dict(training)}
+        if self.site is not None:
+            tensors["places"] = self.site.places.half()
+            metadata["site"] = [self.site.usual_novelty, self.site.scale_stddev]
         write_file(path, KIND, tensors, metadata)
+
+
+def is_head(path: Path) -> bool:
+    """Whether `load_single_image` is the way to open it, and not `TrainedModel.load`."""
+    return kind_of(path) == KIND
 
 
 def load_single_image(encoder: str = "", head: Path = BUNDLED) -> SingleImageNetwork:
     """Never downloads: raises `EncoderMissing` if the encoder's weights are not at hand."""
     with read_file(head, KIND) as (tensors, metadata):
         taps, patches = [int(tap) for tap in metadata["taps"]], int(metadata["patches"])
+        site = Site(tensors.pop("places"), *metadata["site"]) if "site" in metadata else None
         module = Head(len(taps))
         module.load_state_dict(tensors)
     network = SingleImageNetwork(load_encoder(encoder, max(taps)), module, taps, patches)
+    network.site = site
     return network.requires_grad_(False).eval()
