@@ -4,49 +4,67 @@ It needs neither ROS nor a bag. The exit status is 1 if the results differ.
 """
 
 import sys
-import tempfile
+import time
 from argparse import ArgumentParser
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch.autograd import DeviceType
 
-from vmde_ros.backends.device import choose_device
-from vmde_ros.cli import common
+from vmde_ros.backends.threads import keep_freed_memory, limit_threads
 from vmde_ros.errors import VmdeError
-from vmde_ros.evaluation.metrics import Samples, Scorer
-from vmde_ros.evaluation.timing import PathTimer, simulated_messages
-from vmde_ros.evaluation.truth import depth_image_points
-from vmde_ros.geometry.lens import Lens
-from vmde_ros.messages.assembler import FrameAssembler
 from vmde_ros.pipeline import Pipeline
-from vmde_ros.settings import Settings
+from vmde_ros.settings import Settings, parse_overrides
 from vmde_ros.simulation.episode import Shot
 from vmde_ros.simulation.tour import CAMERA, room_tour
-from vmde_ros.training.options import TrainingOptions
-from vmde_ros.training.process_group import ProcessGroup
-from vmde_ros.training.site import train
 
-SIZE, FRAMES = (640, 480), 60
-MEASURES = ("abs_rel", "delta1", "band95", "kept", "precision", "too_far")
+FORMAT_1_MODEL = Path(__file__).parents[1] / "test" / "data" / "model-v1.safetensors"
 MAX_DIFFERENCE = 0.005
 
 
-def scored(settings: Settings, shots: list[Shot]) -> dict[str, float]:
-    pipeline, scorer = Pipeline(settings=settings), Scorer(settings.tolerance)
+def scored(settings: Settings, shots: list[Shot]) -> np.ndarray:
+    pipeline, errors, masks = Pipeline(settings=settings), [], []
     for shot in shots:
-        truth = depth_image_points(shot.depth, Lens(shot.frame.camera))[::7]
-        scorer.add(Samples.at(pipeline.process_frame(shot.frame), truth))
-    measures = {name: value or 0.0 for name, value in scorer.measures().items() if name in MEASURES}
-    print(*(f"{name} {value:.4f}" for name, value in measures.items()), pipeline.runs_on)
-    return measures
+        estimate = pipeline.process_frame(shot.frame)
+        errors.append(np.nan_to_num(np.abs(estimate.depth / shot.depth - 1), nan=1.0))
+        masks.append(estimate.mask)
+    error, mask = np.stack(errors), np.stack(masks)
+    measures = {
+        "abs_rel": error.mean(),
+        "kept": mask.mean(),
+        "kept and wrong": (mask & (error > settings.tolerance)).mean(),
+    }
+    graphs = "with graphs" * (settings.cuda_graphs and pipeline.device.type == "cuda")
+    print(*(f"{name} {value:.4f}," for name, value in measures.items()), pipeline.runs_on, graphs)
+    return np.array(list(measures.values()))
 
 
 def agrees_with_the_cpu(settings: Settings, shots: list[Shot]) -> bool:
     reference = scored(replace(settings, device="cpu", onnx=""), shots)
     runs = [scored(replace(settings, cuda_graphs=graphs), shots) for graphs in (False, True)]
-    return all(abs(run[key] - reference[key]) <= MAX_DIFFERENCE for run in runs for key in run)
+    return bool(np.abs(np.array(runs) - reference).max() <= MAX_DIFFERENCE)
+
+
+def print_stages(settings: Settings, shots: list[Shot]) -> None:
+    """Over the second half, by when the graphs have been captured."""
+    spent: dict[str, list[float]] = defaultdict(list)
+    marks: list[tuple[str, float]] = []
+    pipeline = Pipeline(
+        settings=settings, on_stage=lambda name: marks.append((name, time.perf_counter()))
+    )
+    for shot in shots:
+        marks[:] = [("", time.perf_counter())]
+        pipeline.process_frame(shot.frame)
+        for (_, start), (name, end) in zip(marks, marks[1:], strict=False):
+            spent[name].append(end - start)
+        spent["whole frame"].append(time.perf_counter() - marks[0][1])
+    print(f"{'graphs' if settings.cuda_graphs else 'no graphs':24}{'median':>10}{'90th':>10}")
+    for name, seconds in spent.items():
+        median, slow = 1000 * np.percentile(seconds[len(shots) // 2 :], (50, 90))
+        print(f"{name:24}{median:7.1f} ms{slow:7.1f} ms")
 
 
 def print_device_work(settings: Settings, shots: list[Shot]) -> None:
@@ -65,24 +83,22 @@ def print_device_work(settings: Settings, shots: list[Shot]) -> None:
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    common.add_setting_arguments(parser)
-    parser.set_defaults(overrides=["device:=cuda", f"working_pixels:={SIZE[0] * SIZE[1]}"])
-    settings = common.apply_settings(parser.parse_args())
-    device = choose_device(settings.device)
+    parser.add_argument("-p", dest="overrides", metavar="name:=value", action="append")
+    parser.add_argument("--frames", type=int, default=40)
+    parser.set_defaults(overrides=["device:=cuda", f"working_pixels:={640 * 480}"])
+    arguments = parser.parse_args()
+    settings = Settings().updated(parse_overrides(arguments.overrides))
+    limit_threads(settings.threads)
+    keep_freed_memory()
 
-    shots = list(room_tour(FRAMES, lap=1, camera=CAMERA.resized(*SIZE)).shots())
+    camera = CAMERA.with_pixels(settings.working_pixels)
+    shots = list(room_tour(arguments.frames, 1, camera).shots())
     agrees = agrees_with_the_cpu(settings, shots)
-    timer = PathTimer(FrameAssembler(settings, "image"), settings)
-    timer.run(simulated_messages(FRAMES))
-    print(timer.table())
+    for graphs in (False, True):
+        print_stages(replace(settings, cuda_graphs=graphs), shots)
     print_device_work(settings, shots)
-
-    with tempfile.TemporaryDirectory() as folder:
-        model, lap = Path(folder, "model"), (shot.frame for shot in room_tour(130).shots())
-        options = TrainingOptions(steps=200, encoder="random")
-        summary = train([lap], model, options, ProcessGroup(device)).training
-        print(f"Trained to {summary['held_out_error']:.1%} in {summary['seconds']:.0f} s.")
-        agrees &= agrees_with_the_cpu(replace(settings, model=str(model), onnx=""), shots)
+    print("With a site model of format 1:")
+    agrees &= agrees_with_the_cpu(replace(settings, model=str(FORMAT_1_MODEL), onnx=""), shots[:8])
     if not agrees:
         sys.exit(f"A measure differs from the CPU's by more than {MAX_DIFFERENCE}.")
     print(f"All measures are within {MAX_DIFFERENCE} of the CPU's.")

@@ -29,7 +29,7 @@ Predict = Callable[..., Any]
 _REPLAY_DELAY = 0.25  # seconds: what one CPU core takes
 # A result is renewed when this share of the view is new to it, when the camera has travelled
 # this share of the depth, or at this age, in case a change has escaped the test for it.
-_NEW_SHARE, _FAR_TRAVEL, _OLD_AGE = 0.1, 0.1, 5 * NANOSECONDS
+_NEW_SHARE, _FAR_TRAVEL, _OLD_AGE = 0.02, 0.1, 5 * NANOSECONDS
 _OTHER_HEIGHT = 0.03  # relative
 _MIN_LANDMARKS, _GOOD_LANDMARK = 8, 0.2  # relative σ
 
