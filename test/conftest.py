@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 # Before PyTorch, as in the node and the commands, so that idle threads sleep here too.
@@ -11,11 +12,16 @@ from hypothesis import settings
 
 from vmde_ros.backends.threads import limit_threads
 from vmde_ros.cli.main import main
+from vmde_ros.networks.dinov2 import FILE_NAME, default_folder
 from vmde_ros.simulation.recording import record
 from vmde_ros.simulation.tour import CAMERA, room_tour
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A test runs with the image encoder only if it asks for `encoder`, whatever this machine holds.
+FETCHED_ENCODER, _EMPTY_CACHE = default_folder(), tempfile.TemporaryDirectory()
+os.environ["XDG_CACHE_HOME"] = _EMPTY_CACHE.name
 
 SMALL_CAMERA = CAMERA.resized(192, 144)
 SMALL = ["-p", f"working_pixels:={192 * 144}"]
@@ -61,6 +67,13 @@ def model(training_bag, tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "room.safetensors"
     assert vmde("train", training_bag, "-o", path, "--steps", 400, *TINY_NETWORK) == 0
     return path
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    if not (FETCHED_ENCODER / FILE_NAME).is_file():
+        pytest.skip("`vmde fetch` has not been run")
+    return str(FETCHED_ENCODER)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The networks that the settings ask for, ready to run."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 
 from vmde_ros.backends.device import inference_type
-from vmde_ros.backends.exported import PARALLAX_FILE, SINGLE_IMAGE_FILE, load_exported
+from vmde_ros.backends.exported import PARALLAX_FILE, SINGLE_IMAGE_FILE, ExportedNetwork, load_exported
 from vmde_ros.backends.threads import usable_threads
 from vmde_ros.depth.belief import Belief
 from vmde_ros.depth.cues import Cues
@@ -20,6 +21,10 @@ from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.networks.multi_view import BUNDLED, ParallaxNetwork
 from vmde_ros.networks.trained import Predictor, TrainedModel
 from vmde_ros.settings import Settings
+from vmde_ros.networks.dinov2 import EncoderMissing
+from vmde_ros.networks.single_image import load_single_image
+
+NO_ENCODER = "none"
 
 
 @dataclass(frozen=True)
@@ -35,27 +40,45 @@ class Networks:
 
     @classmethod
     def load(cls, settings: Settings, device: torch.device) -> "Networks":
-        path, dtype = Path(settings.model).expanduser(), inference_type(device)
-        model = TrainedModel.load(path, device) if settings.model else None
-        if settings.onnx:
-            folder, threads = Path(settings.onnx).expanduser(), usable_threads(settings.threads)
-            parallax = load_exported(folder / PARALLAX_FILE, BUNDLED, device, threads)
-            height, width = parallax.picture_size
-            size = (2 * width, 2 * height) if settings.use_parallax else None
-            networks = cls(parallax, ErrorModel.load(), parallax.runtime, fixed_size=size)
-            if model:
-                exported = load_exported(folder / SINGLE_IMAGE_FILE, path, device, threads)
-                return replace(networks, site=exported, site_camera=model.camera)
-        else:
+        networks = cls._for_parallax(settings, device)
+        if settings.model:
+            return networks._with_site_model(settings, device)
+        return networks._with_single_image(settings, device)
+
+    @classmethod
+    def _for_parallax(cls, settings: Settings, device: torch.device) -> "Networks":
+        if not settings.onnx:
+            dtype = inference_type(device)
             runtime = f"PyTorch, {str(dtype).removeprefix('torch.')}"
-            networks = cls(
-                ParallaxNetwork.load(BUNDLED, device).to(dtype), ErrorModel.load(), runtime
-            )
-            if model:
-                return replace(networks, site=Predictor(model, dtype), site_camera=model.camera)
-        if not settings.use_parallax:
-            raise VmdeError("use_parallax is false and no model is set, which leaves no source.")
-        return networks
+            return cls(ParallaxNetwork.load(BUNDLED, device).to(dtype), ErrorModel.load(), runtime)
+        parallax = _exported(PARALLAX_FILE, BUNDLED, settings, device)
+        height, width = parallax.picture_size
+        size = (2 * width, 2 * height) if settings.use_parallax else None
+        return cls(parallax, ErrorModel.load(), parallax.runtime, fixed_size=size)
+
+    def _with_site_model(self, settings: Settings, device: torch.device) -> "Networks":
+        path = Path(settings.model).expanduser()
+        model = TrainedModel.load(path, device)
+        site: Network = (
+            _exported(SINGLE_IMAGE_FILE, path, settings, device)
+            if settings.onnx
+            else Predictor(model, inference_type(device))
+        )
+        return replace(self, site=site, site_camera=model.camera)
+
+    def _with_single_image(self, settings: Settings, device: torch.device) -> "Networks":
+        if settings.encoder == NO_ENCODER:
+            if not settings.use_parallax:
+                raise VmdeError("use_parallax is false and encoder is none, which leaves no source.")
+            return self
+        try:
+            return replace(self, single_image=load_single_image(settings.encoder).to(device).predict)
+        except EncoderMissing as error:
+            if not settings.use_parallax:
+                raise
+            missing = f"{error} Until then there is no depth before the first motion."
+            logging.getLogger(__name__).warning("%s", missing)
+            return replace(self, missing=missing)
 
     def require_fit(self, camera: Pinhole) -> None:
         if self.fixed_size and self.fixed_size != camera.size:
@@ -65,3 +88,8 @@ class Networks:
                 f"camera's is {camera.width}x{camera.height}. Run `vmde export` with the "
                 "camera's --size and the node's working_pixels."
             )
+
+
+def _exported(name: str, weights: Path, settings: Settings, device: torch.device) -> ExportedNetwork:
+    path = Path(settings.onnx).expanduser() / name
+    return load_exported(path, weights, device, usable_threads(settings.threads))
