@@ -99,7 +99,7 @@ class Pipeline:
 
         @torch.inference_mode()
         def finish() -> DepthEstimate:
-            settings = self.settings
+            settings, missing = self.settings, self._networks.missing
             measurement = stages.depth.measure(window)
             ended("parallax and memory")
             ground = stages.ground.update(window, measurement, calibration.depth_stddev)
@@ -111,7 +111,8 @@ class Pipeline:
             estimate = as_recorded(
                 estimate, window, Findings(recorded, calibration, ground.readings)
             )
-            return replace(estimate, warning=stages.diagnosis.warning(estimate, window, settings))
+            warning = stages.diagnosis.warning(estimate, window, settings)
+            return replace(estimate, warning=warning and f"{warning} {missing}".strip())
 
         return finish
 

@@ -209,7 +209,7 @@ class DepthEstimator:
             fading_after(travel),
             floor_bound(ground.floor, window.camera, scale.gain),
             single,
-            SiteCrop.of(window.image(-1), window.camera, trained) if trained else None,
+            SiteCrop.of(window.image(-1), self._camera, trained) if trained else None,
         )
 
     def _publishing_inputs(

@@ -20,6 +20,7 @@ from vmde_ros.estimate import DepthEstimate
 from vmde_ros.evaluation.scoring import against_truth
 from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
+from vmde_ros.tracking.straightening import resamples
 
 _POINTS_PER_FRAME = 400
 
@@ -104,7 +105,15 @@ def gather(path: Path, settings: Settings) -> TruePoints:
 def _corrected_pixels(estimate: DepthEstimate, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where the points lie in the image that the depth was estimated in, and their log depth.
     Those outside it are left out."""
-    camera = estimate.frame.camera
-    pixels = camera.project(points)
+    window, camera = estimate.window, estimate.frame.camera
+    assert window
+    if window.frames[-1].camera != camera:
+        raise VmdeError("The error model is fitted on recordings whose camera is upright.")
+    points = points[camera.contains(camera.project(points))]
+    pixels = np.rint(camera.project(points))
+    if resamples(window.corrections, camera):
+        column, row = pixels.astype(int).T
+        lookup = window.views[-1].straightened_pixels(window.corrections)
+        pixels = np.rint(np.column_stack([each[row, column] for each in lookup]))
     inside = camera.contains(pixels)
-    return np.rint(pixels[inside]), np.log(points[inside, 2])
+    return pixels[inside], np.log(points[inside, 2])
