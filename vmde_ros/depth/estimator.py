@@ -24,15 +24,16 @@ from vmde_ros.depth.scale_alarm import fading_after
 from vmde_ros.depth.single_image_source import Metres, SingleImageSource
 from vmde_ros.depth.site_model import SiteCrop
 from vmde_ros.depth.step import StepInputs, Update, step
-from vmde_ros.depth.view_selection import select_views
+from vmde_ros.depth.view_selection import Sweep, select_views
 from vmde_ros.estimate import DepthEstimate
-from vmde_ros.frame import Frame
+from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.points import packed_colours
 from vmde_ros.settings import Settings
 from vmde_ros.tracking.window import Window
 
 _NEW_PARALLAX = 0.002  # radians; with less since the last measurement there is nothing to learn
+_SOON, _MUCH_PARALLAX = 0.09 * NANOSECONDS, 0.01  # a fast camera need not measure every frame
 _MOSTLY_TURNING = 0.12  # of the sweep's offset_stddev
 _WATCHED_MOTION = 0.005  # metres or radians, after which an image without depth serves no more
 _SOURCES = {
@@ -101,12 +102,7 @@ class DepthEstimator:
         self._advance(window)
         anchor, single = self._anchor, self._single and self._single.anchor
         sweep = select_views(window) if self._settings.use_parallax else None
-        if (
-            sweep
-            and anchor
-            and self._has_depth
-            and anchor.agreed_travel * sweep.unit <= _NEW_PARALLAX
-        ):
+        if sweep and anchor and self._has_depth and not _worth_measuring(anchor, sweep, window):
             sweep = None
         self._picture = torch.from_numpy(halved(window.image(-1)))[None]
         job = MeasureJob(
@@ -247,6 +243,11 @@ class DepthEstimator:
 
 def is_gpu(device: torch.device) -> bool:
     return device.type == "cuda"
+
+
+def _worth_measuring(anchor: Anchor, sweep: Sweep, window: Window) -> bool:
+    soon = window.frames[-1].stamp - anchor.stamp < _SOON
+    return anchor.agreed_travel * sweep.unit > (_MUCH_PARALLAX if soon else _NEW_PARALLAX)
 
 
 def _doubled(maps: Tensor) -> np.ndarray:
