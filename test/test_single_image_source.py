@@ -41,7 +41,9 @@ def pipeline_with(oracle, live=False, **settings):
 
 
 def standing(frame, count, start=0):
-    return [replace(frame, stamp=frame.stamp + (start + n) * NANOSECONDS // 10) for n in range(count)]
+    return [
+        replace(frame, stamp=frame.stamp + (start + n) * NANOSECONDS // 10) for n in range(count)
+    ]
 
 
 def with_intruder(frame):
@@ -102,7 +104,9 @@ def test_live_no_frame_waits_and_a_late_result_is_carried_to_the_current_view(sh
 def test_without_a_floor_parallax_sets_the_scale(shots):
     def errors(oracle):
         pipeline = pipeline_with(oracle)
-        estimates = [pipeline.process_frame(replace(s.frame, footprint_height=0.0)) for s in shots[:8]]
+        estimates = [
+            pipeline.process_frame(replace(s.frame, footprint_height=0.0)) for s in shots[:8]
+        ]
         assert estimates[-1].floor is None
         return error(estimates[-1], shots[7]), estimates[-1].mask
 

@@ -9,7 +9,12 @@ import torch
 from torch import Tensor
 
 from vmde_ros.backends.device import inference_type
-from vmde_ros.backends.exported import PARALLAX_FILE, SINGLE_IMAGE_FILE, ExportedNetwork, load_exported
+from vmde_ros.backends.exported import (
+    PARALLAX_FILE,
+    SINGLE_IMAGE_FILE,
+    ExportedNetwork,
+    load_exported,
+)
 from vmde_ros.backends.threads import usable_threads
 from vmde_ros.depth.belief import Belief
 from vmde_ros.depth.cues import Cues
@@ -18,11 +23,12 @@ from vmde_ros.depth.measurement import Network
 from vmde_ros.depth.single_image_source import Predict
 from vmde_ros.errors import VmdeError
 from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.networks import single_image
+from vmde_ros.networks.dinov2 import EncoderMissing
 from vmde_ros.networks.multi_view import BUNDLED, ParallaxNetwork
+from vmde_ros.networks.single_image import is_head, load_single_image
 from vmde_ros.networks.trained import Predictor, TrainedModel
 from vmde_ros.settings import Settings
-from vmde_ros.networks.dinov2 import EncoderMissing
-from vmde_ros.networks.single_image import load_single_image
 
 NO_ENCODER = "none"
 
@@ -41,7 +47,7 @@ class Networks:
     @classmethod
     def load(cls, settings: Settings, device: torch.device) -> "Networks":
         networks = cls._for_parallax(settings, device)
-        if settings.model:
+        if settings.model and not is_head(Path(settings.model).expanduser()):
             return networks._with_site_model(settings, device)
         return networks._with_single_image(settings, device)
 
@@ -67,18 +73,21 @@ class Networks:
         return replace(self, site=site, site_camera=model.camera)
 
     def _with_single_image(self, settings: Settings, device: torch.device) -> "Networks":
+        needed = bool(settings.model) or not settings.use_parallax
         if settings.encoder == NO_ENCODER:
-            if not settings.use_parallax:
-                raise VmdeError("use_parallax is false and encoder is none, which leaves no source.")
+            if needed:
+                raise VmdeError("encoder is none, but a model and use_parallax: false need one.")
             return self
+        head = Path(settings.model).expanduser() if settings.model else single_image.BUNDLED
         try:
-            return replace(self, single_image=load_single_image(settings.encoder).to(device).predict)
+            network = load_single_image(settings.encoder, head)
         except EncoderMissing as error:
-            if not settings.use_parallax:
+            if needed:
                 raise
             missing = f"{error} Until then there is no depth before the first motion."
             logging.getLogger(__name__).warning("%s", missing)
             return replace(self, missing=missing)
+        return replace(self, single_image=network.to(device).predict)
 
     def require_fit(self, camera: Pinhole) -> None:
         if self.fixed_size and self.fixed_size != camera.size:
@@ -90,6 +99,8 @@ class Networks:
             )
 
 
-def _exported(name: str, weights: Path, settings: Settings, device: torch.device) -> ExportedNetwork:
+def _exported(
+    name: str, weights: Path, settings: Settings, device: torch.device
+) -> ExportedNetwork:
     path = Path(settings.onnx).expanduser() / name
     return load_exported(path, weights, device, usable_threads(settings.threads))
