@@ -8,6 +8,7 @@ import time
 from argparse import ArgumentParser
 from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,7 @@ def print_stages(settings: Settings, shots: list[Shot]) -> None:
     for shot in shots:
         marks[:] = [("", time.perf_counter())]
         pipeline.process_frame(shot.frame)
-        for (_, start), (name, end) in zip(marks, marks[1:], strict=False):
+        for (_, start), (name, end) in pairwise(marks):
             spent[name].append(end - start)
         spent["whole frame"].append(time.perf_counter() - marks[0][1])
     print(f"{'graphs' if settings.cuda_graphs else 'no graphs':24}{'median':>10}{'90th':>10}")
