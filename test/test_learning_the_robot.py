@@ -197,6 +197,12 @@ def test_a_height_that_the_user_set_corrects_the_wheels(true_shots):
     assert not estimates[-1].warning
 
 
+def test_a_height_in_another_unit_is_not_believed(true_shots):
+    estimates = run([shot.frame for shot in true_shots[:12]], camera_height=HEIGHT / 0.3048)
+    assert not any(estimate.mask.any() for estimate in estimates)
+    assert "camera_height is 2.297" in estimates[-1].warning
+
+
 @pytest.mark.parametrize(("wheels", "tf"), [(1.2, 1.0), (1.0, 1.2)])
 def test_against_a_height_from_tf_neither_wins(true_shots, wheels, tf):
     shots = true_shots[:24]

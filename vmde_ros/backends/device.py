@@ -58,6 +58,7 @@ def inference_type(device: torch.device) -> torch.dtype:
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
         native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+        native = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # ONEDNN_MAX_CPU_ISA
     return torch.bfloat16 if native else torch.float32
 
 

@@ -16,6 +16,7 @@ from vmde_ros.settings import Settings
 from vmde_ros.tracking.window import Window
 
 _LOWEST_CAMERA = 0.02  # metres; TF that says less has left the height out
+_IMPLAUSIBLE = 0.4  # log ratio of the height by the wheels and by the user
 _USABLE_HEIGHT = 0.1  # σ of its logarithm
 _HEIGHT_STDDEV = 0.015  # relative, against the depth
 NOT_WHEELED = (
@@ -67,7 +68,9 @@ class GroundEstimator:
         """`calibration_stddev` is of log depth, from what is not known of lens and mount."""
         frame = window.frames[-1]
         if self._settings.camera_height:
-            self.height.state(math.log(self._settings.camera_height), Trust.TRUSTED)
+            # No wheels are this wrong: it is a slip of the hand, or another unit.
+            trust = Trust.STATED if abs(self.height.disagreement) > _IMPLAUSIBLE else Trust.TRUSTED
+            self.height.state(math.log(self._settings.camera_height), trust)
         elif frame.footprint_height > _LOWEST_CAMERA:
             self.height.state(math.log(frame.footprint_height), Trust.STATED)
         self._chassis.follow(frame)
@@ -90,7 +93,7 @@ class GroundEstimator:
             self.tilt.usual_up if measured else None,
             _size(self.height) if measured else None,
             math.exp(self.height.reference),
-            self.height.trust,
+            Trust.TRUSTED if self._settings.camera_height else self.height.trust,
             _size(self.lidar) if self.lidar.has_seen else None,
             self._warning(witness),
         )
@@ -126,6 +129,11 @@ class GroundEstimator:
         if witness.trust is Trust.TRUSTED or not witness.is_disputed:
             return ""
         now, reference = np.exp([witness.usual.value, witness.reference])
+        if self._settings.camera_height:
+            return (
+                f"By the wheels the camera is {now:.3f} m above the floor, but camera_height is "
+                f"{reference:.3f}. That is too far apart to correct: check both, in metres."
+            )
         other = "in TF" if witness.trust is Trust.STATED else "as they measured it earlier"
         return (
             f"By the wheels the camera is {now:.3f} m above the floor, but {reference:.3f} m "
