@@ -61,8 +61,8 @@ class Diagnosis:
                 first, last = (window.frames[view].odom_from_camera for view in (0, -1))
                 travel = np.linalg.norm(relative(first, last)[:3, 3])
                 return UNSEEN_TRAVEL if travel > _VISIBLE_TRAVEL else NO_PARALLAX
-            if estimate.scale_stddev > POOR_SCALE and settings.odometry_scale_error < POOR_SCALE:
-                return CONTRADICTION
+            if estimate.scale_stddev > POOR_SCALE > settings.odometry_scale_error:
+                return estimate.warning or CONTRADICTION
         if estimate.warning:
             return estimate.warning
         full = np.count_nonzero(estimate.mask) >= EMPTY_MASK * estimate.mask.size
