@@ -161,3 +161,17 @@ def test_a_bonnet_in_view_is_no_obstacle():
 
 def test_without_a_floor_there_are_no_obstacles():
     assert obstacles(replace(estimate_of(ROOM), floor=None)) is None
+
+
+def test_a_floor_that_an_error_of_scale_lifts_is_still_floor():
+    estimate = estimate_of([*ROOM, CRATE])
+    looks = (heights_of(estimate) < 0.01).astype(np.float32)
+    short = replace(estimate, depth=0.8 * estimate.depth, stddev=0.1 * estimate.depth)
+    result = obstacles(replace(short, scale_stddev=0.12, floor_probability=looks))
+    assert result.scan[AHEAD] > 1.15 and result.free[AHEAD] > 0.8
+
+
+def test_a_moving_robot_finds_no_free_space_behind_an_upright_change():
+    drive = [estimate_of(ROOM, x) for x in (0, 0.04, 0.08)]
+    changed = estimate_of([*ROOM, box((1, 1.2), LANE, (0, 1.7))], 0.08).depth < drive[-1].depth
+    assert 0.7 < obstacles(*drive[:2], replace(drive[-1], changed=changed)).free[AHEAD] < 0.92

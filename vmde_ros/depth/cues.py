@@ -73,7 +73,7 @@ def gather_cues(
         *single.belief,
         single.shared_stddev,
         single.knows_metres,
-        single.floor,
+        single.floor.nan_to_num(),
         ratio,
         has_ratio,
         misfit,

@@ -39,7 +39,7 @@ class Recalled(NamedTuple):
 
     belief: Belief  # unknown wherever the image has changed for certain
     changed: Tensor  # bool: wherever it may have
-    floor: Tensor | None = None  # probability; only the single-image network gives one
+    floor: Tensor | None = None  # probability, NaN if unknown; from the single-image network
 
 
 def recall_memory(maps: Tensor, carry: Carry, seen: Tensor) -> Recalled:
@@ -64,7 +64,9 @@ def _checked(maps: Tensor, landed: Tensor, carry: Carry, seen: Tensor) -> Recall
     variance = torch.addcmul(_PER_SECOND * seconds, stddev, stddev)
     variance.addcdiv_(_PER_TRAVEL * travel, log_depth.exp())
     variance.add_(suspect, alpha=_SUSPECT_STDDEV**2).add_(certain | ~landed, alpha=UNKNOWN**2)
-    floor = maps[:, 5:] * (landed & ~suspect) if maps.shape[1] > 5 else None
+    floor = None
+    if maps.shape[1] > 5:
+        floor = maps[:, 5:].masked_fill(~landed | suspect & (maps[:, 5:] > 0.5), torch.nan)
     return Recalled(Belief(log_depth, variance.sqrt().clamp(max=UNKNOWN)), suspect, floor)
 
 

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from vmde_ros.arrays import median
 from vmde_ros.mapping.level_view import LevelView
 
 MAX_SLOPE = 0.1  # a wheelchair ramp has 1 in 12
 _MAX_STDDEV = 0.1  # of log range; a vaguer pixel does not move the ground
+_LEAST_DESCENT = 0.15  # of a ray to the floor nearby
+_MIN_SAMPLES = 200
 
 
 def ground_heights(
@@ -36,3 +39,18 @@ def ground_heights(
     np.maximum.accumulate(ranges * on_it, axis=0, out=followed[:rows])
     followed[rows:] = followed[rows - 1]
     return ground, followed
+
+
+def apparent_height(view: LevelView, stated: float, scale_stddev: float) -> float:
+    """Of the camera, by the depth of what looks like floor nearby.
+
+    An error of scale lifts the whole floor, which must not turn it into an obstacle.
+    """
+    near = view.slopes[:, 0] < -_LEAST_DESCENT
+    drops = (-view.slopes[near] * view.range[near])[
+        view.looks_like_floor[near] & (view.stddev[near] < _MAX_STDDEV)
+    ]
+    if len(drops) < _MIN_SAMPLES:
+        return stated
+    most = np.exp(2 * scale_stddev)
+    return float(np.clip(median(drops[::5]), stated / most, stated * most))

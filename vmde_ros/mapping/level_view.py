@@ -10,7 +10,8 @@ from vmde_ros.geometry.camera import Pinhole
 
 _PIXELS_PER_SAMPLE = 2  # each way
 _STEEPEST = np.radians(80)
-_NO_DEPTH_STDDEV = 5.0
+NO_DEPTH_STDDEV = 5.0
+_SURE_FLOOR_PROBABILITY = 0.9
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class LevelView:
     stddev: np.ndarray  # of log range, each pixel's own; very wide where there is no depth
     changed: np.ndarray  # bool
     intruding: np.ndarray  # bool: changed while the robot stood
-    floor_probability: np.ndarray | None
+    floor_probability: np.ndarray  # NaN where there is none
 
     @classmethod
     def of(
@@ -62,8 +63,8 @@ class LevelView:
                 return np.zeros_like(in_view)
             return sampled(pixels.view(np.uint8)).view(bool) & in_view
 
-        no_depth = ~(in_view & (ranges > 0) & (ranges < np.inf) & (stddev < _NO_DEPTH_STDDEV))
-        ranges[no_depth], stddev[no_depth] = 1.0, _NO_DEPTH_STDDEV
+        no_depth = ~(in_view & (ranges > 0) & (ranges < np.inf) & (stddev < NO_DEPTH_STDDEV))
+        ranges[no_depth], stddev[no_depth] = 1.0, NO_DEPTH_STDDEV
         probability = estimate.floor_probability
         return cls(
             bearings,
@@ -74,13 +75,17 @@ class LevelView:
             stddev,
             where(estimate.changed),
             where(intruding),
-            None if probability is None else sampled(probability),
+            np.full_like(ranges, np.nan) if probability is None else sampled(probability),
         )
 
     @property
     def slopes(self) -> np.ndarray:
         """(elevations, 1): how far each ray rises per metre of range."""
         return np.tan(self.elevations)[:, None]
+
+    @property
+    def looks_like_floor(self) -> np.ndarray:
+        return self.floor_probability > _SURE_FLOOR_PROBABILITY
 
     def column_of(self, bearings: np.ndarray) -> np.ndarray:
         """The nearest column, or -1 outside the view."""

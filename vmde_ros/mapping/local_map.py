@@ -7,6 +7,7 @@ import numpy as np
 
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.geometry.pose import transform
+from vmde_ros.mapping.ground import apparent_height
 from vmde_ros.mapping.level_view import LevelView
 from vmde_ros.mapping.motion import Motion
 from vmde_ros.mapping.obstacle_points import ObstaclePoints
@@ -55,9 +56,10 @@ class LocalMap:
 
         # Where the witnesses of scale disagree, the world is taken at the smaller size.
         scale = float(np.exp(estimate.scale_dispute))
-        floor = replace(estimate.floor, height=float(estimate.floor.height * scale))
-        view = LevelView.of(estimate, floor.up, scale, self._intruding(estimate.changed))
+        view = LevelView.of(estimate, estimate.floor.up, scale, self._intruding(estimate.changed))
         scale_stddev = min(float(estimate.scale_stddev), 1.0)
+        height = apparent_height(view, float(estimate.floor.height * scale), scale_stddev)
+        floor = replace(estimate.floor, height=height)
         seen = sweep(view, floor, scale_stddev, self._low * scale, self._high)
         camera = np.append(estimate.odom_from_camera[:2, 3], floor.height)
 

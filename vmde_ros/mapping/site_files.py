@@ -52,7 +52,7 @@ def write_nav2_map(yaml_path: Path, grid: Grid) -> None:
         "image": map_image_path(yaml_path).name,
         "mode": "trinary",
         "resolution": grid.resolution,
-        "origin": [x, y, 0.0],
+        "origin": [round(x, 6), round(y, 6), 0.0],
         "negate": 0,
         "occupied_thresh": 0.65,
         "free_thresh": 0.196,  # any higher, and unknown would load as free

@@ -11,11 +11,11 @@ import numpy as np
 
 from vmde_ros.geometry.floor import Floor
 from vmde_ros.mapping.ground import ground_heights
-from vmde_ros.mapping.level_view import LevelView
+from vmde_ros.mapping.level_view import NO_DEPTH_STDDEV, LevelView
 
 # Margins, in standard deviations.
 _OBSTACLE_MARGIN = 0.84  # four chances in five
-_FLOOR_MARGIN = 1.3
+_FLOOR_MARGINS = 0.5, 1.3  # where the picture itself shows floor, and elsewhere
 _FREE_MARGIN = 1.7
 _DROP_MARGIN = 2.5  # a glossy floor also shows things below itself
 _SUSPECT_MARGIN = 1.0
@@ -23,6 +23,7 @@ _SUSPECT_MARGIN = 1.0
 _MAX_STDDEV = 0.3  # of log range; a vaguer pixel is neither floor nor obstacle
 _LOW_PREFERENCE = 0.1  # relative range, over the band's height
 _MAX_SPREAD = 1.2  # of the ranges of pixels that show one thing
+_MAX_NEARER_STDDEV = 0.4  # a wider σ spans an outline and its background, and nothing much nearer
 _MAX_SUSPECT_STDDEV = 0.6
 _MIN_FLOOR_PROBABILITY = 0.5
 _SIDE_MARGIN = np.radians(1.0)  # outlines are blurred by about this
@@ -68,12 +69,16 @@ def sweep(view: LevelView, floor: Floor, scale_stddev: float, low: float, high: 
     nearest_floor = _where(view.in_view[first_row, columns], floor.height / descent[first_row, 0])
 
     may_be_floor = placed & (np.abs(height) < low)
-    if view.floor_probability is not None:
-        may_be_floor &= view.floor_probability > _MIN_FLOOR_PROBABILITY
-    is_floor = may_be_floor & (np.abs(height) + _FLOOR_MARGIN * height_stddev < low)
-    is_drop = placed & (height + _DROP_MARGIN * height_stddev < -low) & (slopes < 0)
-    margin = _OBSTACLE_MARGIN * height_stddev
+    may_be_floor &= ~(view.floor_probability < _MIN_FLOOR_PROBABILITY)
+    looks_like_floor = view.looks_like_floor
+    floor_margin = height_stddev * np.where(looks_like_floor, *_FLOOR_MARGINS).astype(np.float32)
+    is_floor = may_be_floor & (np.abs(height) + floor_margin < low)
+    is_drop = (
+        placed & (height + _DROP_MARGIN * height_stddev < -low) & (slopes < 0) & ~looks_like_floor
+    )
+    margin = _OBSTACLE_MARGIN * np.sqrt(height_stddev**2 + (rise * scale_stddev) ** 2)
     is_obstacle = placed & (height - margin > low) & (height + margin < high)
+    is_obstacle &= ~(looks_like_floor & (height < 3 * low))
 
     # Of equally near pixels the surer ones count, and the lower, which stay in view to be cleared.
     # It takes three to make a return.
@@ -86,9 +91,13 @@ def sweep(view: LevelView, floor: Floor, scale_stddev: float, low: float, high: 
         is_drop[row, columns], 0, floor.height + slopes[row, 0] * bounded[row, columns]
     )
 
+    nearer_stddev = np.where(
+        stddev < NO_DEPTH_STDDEV / 2, np.minimum(stddev, _MAX_NEARER_STDDEV), stddev
+    )
+
     def nearest_in_band(pixels: np.ndarray, margin: float) -> np.ndarray:
         """The least range at which two of these pixels could be in the band."""
-        spread = np.exp(margin * stddev)
+        spread = np.exp(margin * nearer_stddev)
         nearest = np.maximum(ranges / spread, (camera_height - high) / descent)
         there = camera_height + slopes * nearest
         possible = pixels & (nearest <= ranges * spread) & (there > low) & (there < 1.001 * high)
@@ -104,16 +113,16 @@ def sweep(view: LevelView, floor: Floor, scale_stddev: float, low: float, high: 
         return _where(pixels.sum(axis=0) >= 3, floor.height / descent[lowest, 0])
 
     off_plane = np.abs(height + ground) + floor.tilt_stddev * followed
-    is_level = off_plane + _FLOOR_MARGIN * height_stddev < 1.2 * low
+    is_level = off_plane + floor_margin < 1.2 * low
     not_floor = view.in_view & ~is_floor
     raised = not_floor & (height > low) & (stddev < _MAX_SUSPECT_STDDEV)
     suspect = np.minimum(
         nearest_in_band(raised, _SUSPECT_MARGIN), obstacle * np.exp(-stddev[row, columns])
     )
-    # Motion changes the picture along many harmless edges, but those are thin or lie on the floor.
+    # Motion changes the picture along many harmless edges, but those are thin or look like floor.
     upright = np.ones((round(_UPRIGHT_ANGLE / view.step) | 1, 3))
     moving = cv2.morphologyEx(
-        (view.changed & ~may_be_floor).view(np.uint8), cv2.MORPH_OPEN, upright
+        (view.changed & ~looks_like_floor).view(np.uint8), cv2.MORPH_OPEN, upright
     )
     unchanged = foot(moving.view(bool))
     intruder = np.full_like(unchanged, np.inf)
