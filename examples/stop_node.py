@@ -21,17 +21,17 @@ MARGIN = 0.05  # metres left at a stop
 TIME_TO_STOP = 1.0  # seconds: the speed is the free distance over this
 MAX_AGE = 0.5  # seconds; an older scan or command stops the robot
 # At the start, the floor beside the robot has never been seen. Within the camera's half angle of
-# the way ahead it must have been; farther aside, only what is known to be there stops the robot.
+# the way ahead it must have been; farther aside, a bearing may be wholly unknown.
 HALF_ANGLE = math.radians(25)
 
 
 def free_distance(free: LaserScan, scan: LaserScan, heading: float, radius: float) -> float:
     """How far the disc can move that way."""
     bearings = free.angle_min + free.angle_increment * np.arange(len(free.ranges)) - heading
-    ahead = np.cos(bearings) > math.cos(HALF_ANGLE)
-    ranges = np.where(ahead, free.ranges, np.minimum(scan.ranges, scan.range_max))
+    required = (np.cos(bearings) > math.cos(HALF_ANGLE)) | (np.array(free.ranges) > 0)
+    ranges = np.where(required, free.ranges, np.minimum(scan.ranges, scan.range_max))
     along, aside = ranges * np.cos(bearings), ranges * np.sin(bearings)
-    in_the_way = (np.cos(bearings) > 0) & (np.abs(aside) < radius)
+    in_the_way = (np.cos(bearings) > 0.2) & (np.abs(aside) < radius)
     contact = along[in_the_way] - np.sqrt(radius**2 - aside[in_the_way] ** 2)
     return max(float(contact.min()) - MARGIN, 0.0)
 

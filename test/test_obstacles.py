@@ -175,3 +175,12 @@ def test_a_moving_robot_finds_no_free_space_behind_an_upright_change():
     drive = [estimate_of(ROOM, x) for x in (0, 0.04, 0.08)]
     changed = estimate_of([*ROOM, box((1, 1.2), LANE, (0, 1.7))], 0.08).depth < drive[-1].depth
     assert 0.7 < obstacles(*drive[:2], replace(drive[-1], changed=changed)).free[AHEAD] < 0.92
+
+
+def test_a_box_that_the_depth_flattens_is_blocked_if_it_does_not_look_like_floor():
+    flat = estimate_of([*ROOM, box((1.0, 1.08), (-0.04, 0.04), (0, 0.04))])
+    looks = (heights_of(estimate_of([*ROOM, LOW_BOX])) < 0.001).astype(np.float32)
+    assert np.isinf(obstacles(flat).scan[AHEAD])
+    missed = replace(estimate_of(ROOM), floor_probability=looks)
+    result = obstacles(estimate_of(ROOM), replace(flat, floor_probability=looks), *[missed] * 4)
+    assert result.scan[AHEAD] == pytest.approx(1, abs=0.06) and result.free[AHEAD] < 1

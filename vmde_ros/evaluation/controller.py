@@ -15,7 +15,7 @@ from vmde_ros.mapping.obstacles import BEARINGS, BLOCKED, FREE, Obstacles
 SPEED, TURN_RATE = 0.4, 0.9  # m/s, rad/s
 _CLEARANCE = 0.05  # metres, around the robot
 _TIME_TO_STOP = 0.6  # seconds
-_HALF_ANGLE = np.radians(25)  # farther aside of the way, only known obstacles stop the robot
+_HALF_ANGLE = np.radians(25)  # farther aside of the way, a bearing may be wholly unknown
 _LOOK_AHEAD = 0.4  # metres
 _BLIND_START = 0.4  # metres that may be driven before anything is known, to get parallax
 _PATIENCE = 3  # commands for which the robot waits for the way to become free
@@ -69,7 +69,7 @@ class Controller:
     def _safe_speed(self, obstacles: Obstacles, heading: float) -> float:
         cos, sin = np.cos(BEARINGS - heading), np.sin(BEARINGS - heading)
         known = np.minimum(obstacles.scan, obstacles.max_range)
-        ranges = np.where(cos > np.cos(_HALF_ANGLE), obstacles.free, known)
+        ranges = np.where((cos > np.cos(_HALF_ANGLE)) | (obstacles.free > 0), obstacles.free, known)
         along, aside = ranges * cos, ranges * sin
         in_the_way = (cos > 0.2) & (np.abs(aside) < self._radius)
         contact = along[in_the_way] - np.sqrt(self._radius**2 - aside[in_the_way] ** 2)
@@ -83,6 +83,9 @@ class Controller:
         cells = np.indices(grid.cells.shape)[::-1].transpose(1, 2, 0)[pooled]
         centres = (cells + grid.corner + 0.5) * grid.resolution
         cost = 1 + 0.3 * (grid.cells[pooled] != FREE) + 3 * np.clip(1 - margin / 0.25, 0, 1) ** 2
+        known = cv2.distanceTransform((grid.cells == FREE).view(np.uint8), cv2.DIST_L2, 5)[pooled]
+        near = np.linalg.norm(centres - place, axis=-1) < 1.2
+        cost += 3 * near * np.clip(1 - known * grid.resolution / (1.5 * self._radius), 0, 1)
         cost += 200 * (margin < 0)
         for dead_end in self._dead_ends:
             cost += 4 * (np.linalg.norm(centres - dead_end, axis=-1) < 0.2)

@@ -8,6 +8,7 @@ import numpy as np
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.geometry.pose import transform
 from vmde_ros.mapping.ground import apparent_height
+from vmde_ros.mapping.heights import Heights
 from vmde_ros.mapping.level_view import LevelView
 from vmde_ros.mapping.motion import Motion
 from vmde_ros.mapping.obstacle_points import ObstaclePoints
@@ -60,7 +61,9 @@ class LocalMap:
         scale_stddev = min(float(estimate.scale_stddev), 1.0)
         height = apparent_height(view, float(estimate.floor.height * scale), scale_stddev)
         floor = replace(estimate.floor, height=height)
-        seen = sweep(view, floor, scale_stddev, self._low * scale, self._high)
+        seen = sweep(
+            Heights(view, floor, scale_stddev, self._low * scale, self._high), scale_stddev
+        )
         camera = np.append(estimate.odom_from_camera[:2, 3], floor.height)
 
         # What the robot has driven onto is not there.
@@ -70,8 +73,8 @@ class LocalMap:
         scan, free = self._scans(cells, points, body, yaw)
 
         floor_z = float(estimate.odom_from_camera[2, 3] - estimate.floor.height)
-        # A costmap discards points on the floor, so a drop's edge is raised into the band.
-        z = floor_z + np.where(points.height == 0, 2 * self._low, points.height)
+        # A costmap discards points on the floor, so those below the band are raised into it.
+        z = floor_z + np.maximum(points.height, 1.5 * self._low)
         in_body = transform(np.linalg.inv(odom_from_body), np.column_stack([points.xy, z]))
         corner = int(self._corner[0]), int(self._corner[1])
         return Obstacles(

@@ -68,7 +68,9 @@ class ObstaclePoints:
         beyond = cv2.erode(at_least, np.ones((3, 3)))[row, column]
         # A drop is always seen through. It goes when floor is seen in its place.
         beyond = np.where(self.height == 0, sweep.free[column], beyond)
-        misses = self.misses + (in_view & (beyond > ranges))
+        # Depth flattens small things, so one stays while the picture shows no floor there.
+        flattened = (self.height < camera[2] / 3) & (view.floor_probability[row, column] < 0.5)
+        misses = self.misses + (in_view & (beyond > ranges * np.where(flattened, 1.5, 1)))
 
         now = sweep.obstacle[column]
         replaced = (

@@ -9,23 +9,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from vmde_ros.geometry.floor import Floor
-from vmde_ros.mapping.ground import ground_heights
-from vmde_ros.mapping.level_view import NO_DEPTH_STDDEV, LevelView
+from vmde_ros.mapping.heights import Heights, range_where
 
-# Margins, in standard deviations.
-_OBSTACLE_MARGIN = 0.84  # four chances in five
-_FLOOR_MARGINS = 0.5, 1.3  # where the picture itself shows floor, and elsewhere
-_FREE_MARGIN = 1.7
-_DROP_MARGIN = 2.5  # a glossy floor also shows things below itself
-_SUSPECT_MARGIN = 1.0
-
-_MAX_STDDEV = 0.3  # of log range; a vaguer pixel is neither floor nor obstacle
+_FREE_MARGIN, _SUSPECT_MARGIN = 1.7, 1.0  # standard deviations
+_MAX_SUSPECT_STDDEV = 0.6  # of log range; a vaguer pixel does not contradict what is remembered
 _LOW_PREFERENCE = 0.1  # relative range, over the band's height
 _MAX_SPREAD = 1.2  # of the ranges of pixels that show one thing
-_MAX_NEARER_STDDEV = 0.4  # a wider σ spans an outline and its background, and nothing much nearer
-_MAX_SUSPECT_STDDEV = 0.6
-_MIN_FLOOR_PROBABILITY = 0.5
 _SIDE_MARGIN = np.radians(1.0)  # outlines are blurred by about this
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
 _SLOPE_REACH = 1.5  # times the nearest floor's range; farther out, only level ground is free
@@ -47,111 +36,75 @@ class Sweep:
     unchanged: np.ndarray  # nothing that has changed in the picture is nearer than this
 
 
-def sweep(view: LevelView, floor: Floor, scale_stddev: float, low: float, high: float) -> Sweep:
-    """`low` and `high` bound the band of heights that block the robot."""
-    slopes, ranges, columns = view.slopes, view.range, np.arange(len(view.bearings))
-    descent = np.maximum(-slopes, 1e-6)
-    stddev = np.sqrt(view.stddev**2 + scale_stddev**2)
-    placed = view.in_view & (stddev < _MAX_STDDEV)
-
-    ground, followed = ground_heights(view, floor.height, low)
-    camera_height = floor.height - ground
-    rise = slopes * ranges
-    height = camera_height + rise
-    height_stddev = np.sqrt(
-        (rise * view.stddev) ** 2
-        + (floor.tilt_stddev * (ranges - np.minimum(ranges, followed))) ** 2
-        + floor.height_stddev**2
-    )
-    # Nothing is farther than where its ray meets the ground, or the edge of a drop.
-    bounded = np.minimum(ranges, _where(camera_height > 0, camera_height / descent))
+def sweep(heights: Heights, scale_stddev: float) -> Sweep:
+    view, columns = heights.view, np.arange(len(heights.view.bearings))
     first_row = view.in_view.argmax(axis=0)
-    nearest_floor = _where(view.in_view[first_row, columns], floor.height / descent[first_row, 0])
+    nearest_floor = range_where(view.in_view[first_row, columns], heights.floor_range[first_row])
+    likely_floor, floor, level_floor = heights.floor()
+    not_floor = view.in_view & ~floor
 
-    may_be_floor = placed & (np.abs(height) < low)
-    may_be_floor &= ~(view.floor_probability < _MIN_FLOOR_PROBABILITY)
-    looks_like_floor = view.looks_like_floor
-    floor_margin = height_stddev * np.where(looks_like_floor, *_FLOOR_MARGINS).astype(np.float32)
-    is_floor = may_be_floor & (np.abs(height) + floor_margin < low)
-    is_drop = (
-        placed & (height + _DROP_MARGIN * height_stddev < -low) & (slopes < 0) & ~looks_like_floor
-    )
-    margin = _OBSTACLE_MARGIN * np.sqrt(height_stddev**2 + (rise * scale_stddev) ** 2)
-    is_obstacle = placed & (height - margin > low) & (height + margin < high)
-    is_obstacle &= ~(looks_like_floor & (height < 3 * low))
-
-    # Of equally near pixels the surer ones count, and the lower, which stay in view to be cleared.
-    # It takes three to make a return.
-    preference = 1 + stddev / 2 + _LOW_PREFERENCE / high * np.maximum(height, 0)
-    ranking = _where(is_obstacle | is_drop, bounded * preference)
-    first, third = ranking.argmin(axis=0), np.argpartition(ranking, 2, axis=0)[2]
-    row = np.where(ranking[third, columns] < _MAX_SPREAD * ranking[first, columns], first, third)
-    obstacle = _where(ranking[row, columns] < np.inf, bounded[row, columns])
-    obstacle_height = np.where(
-        is_drop[row, columns], 0, floor.height + slopes[row, 0] * bounded[row, columns]
+    obstacle, stddev, height = _nearest_obstacles(heights)
+    intruder, unchanged = _changes(heights)
+    raised = not_floor & (heights.mean > heights.low) & (heights.range_stddev < _MAX_SUSPECT_STDDEV)
+    suspect = np.minimum.reduce(
+        [
+            obstacle * np.exp(-stddev),
+            heights.nearest_in_band(raised, _SUSPECT_MARGIN),
+            heights.foot(heights.looks_unlike_floor),
+        ]
     )
 
-    nearer_stddev = np.where(
-        stddev < NO_DEPTH_STDDEV / 2, np.minimum(stddev, _MAX_NEARER_STDDEV), stddev
-    )
-
-    def nearest_in_band(pixels: np.ndarray, margin: float) -> np.ndarray:
-        """The least range at which two of these pixels could be in the band."""
-        spread = np.exp(margin * nearer_stddev)
-        nearest = np.maximum(ranges / spread, (camera_height - high) / descent)
-        there = camera_height + slopes * nearest
-        possible = pixels & (nearest <= ranges * spread) & (there > low) & (there < 1.001 * high)
-        return np.partition(_where(possible, nearest), 1, axis=0)[1]
-
-    def floor_reach(pixels: np.ndarray) -> np.ndarray:
+    def reach(pixels: np.ndarray) -> np.ndarray:
+        """How far out they go without a break, and with nothing that speaks against them."""
         unbroken = np.cumsum(view.in_view & ~pixels, axis=0, dtype=np.int16) < 2
-        return (bounded * (pixels & unbroken)).max(axis=0) * np.exp(-scale_stddev)
+        farthest = (heights.range * (pixels & unbroken)).max(axis=0) * np.exp(-scale_stddev)
+        return np.minimum.reduce([farthest, suspect, unchanged])
 
-    def foot(pixels: np.ndarray) -> np.ndarray:
-        """The range at which the lowest of these pixels would touch the floor."""
-        lowest = pixels.argmax(axis=0)
-        return _where(pixels.sum(axis=0) >= 3, floor.height / descent[lowest, 0])
-
-    off_plane = np.abs(height + ground) + floor.tilt_stddev * followed
-    is_level = off_plane + floor_margin < 1.2 * low
-    not_floor = view.in_view & ~is_floor
-    raised = not_floor & (height > low) & (stddev < _MAX_SUSPECT_STDDEV)
-    suspect = np.minimum(
-        nearest_in_band(raised, _SUSPECT_MARGIN), obstacle * np.exp(-stddev[row, columns])
-    )
-    # Motion changes the picture along many harmless edges, but those are thin or look like floor.
-    upright = np.ones((round(_UPRIGHT_ANGLE / view.step) | 1, 3))
-    moving = cv2.morphologyEx(
-        (view.changed & ~looks_like_floor).view(np.uint8), cv2.MORPH_OPEN, upright
-    )
-    unchanged = foot(moving.view(bool))
-    intruder = np.full_like(unchanged, np.inf)
-    if view.intruding.any():
-        unchanged = np.minimum(unchanged, foot(view.intruding))
-        unchanged = np.minimum(unchanged, nearest_in_band(view.intruding, _FREE_MARGIN))
-        intruder = foot(view.intruding & ~placed)
-    unchanged *= np.exp(-INTRUDER_STDDEV / 2)
-
-    clear = np.minimum(suspect, unchanged)
-    free = floor_reach(is_floor & (is_level | (ranges < _SLOPE_REACH * nearest_floor)))
-    free = np.minimum.reduce([free, clear, nearest_in_band(not_floor, _FREE_MARGIN)])
+    free = reach(level_floor | floor & (view.range < _SLOPE_REACH * nearest_floor))
+    free = np.minimum(free, heights.nearest_in_band(not_floor, _FREE_MARGIN))
+    free = cv2.erode(free[None], np.ones((1, 2 * round(_SIDE_MARGIN / view.step) + 1)))[0]
     return Sweep(
         nearest_floor,
-        _least_nearby(free, _SIDE_MARGIN / view.step),
-        np.minimum(floor_reach(may_be_floor), clear),
+        free,
+        reach(likely_floor),
         suspect,
         obstacle,
-        stddev[row, columns],
-        obstacle_height,
+        stddev,
+        height,
         intruder,
         unchanged,
     )
 
 
-def _where(condition: np.ndarray, ranges: np.ndarray) -> np.ndarray:
-    return np.where(condition, ranges, np.float32(np.inf)).astype(np.float32, copy=False)
+def _nearest_obstacles(heights: Heights) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Range, its σ and height. It takes three pixels to make a return."""
+    drops, columns = heights.drops(), np.arange(len(heights.view.bearings))
+    # Of equally near pixels the surer ones count, and the lower, which stay in view to be cleared.
+    above = np.maximum(heights.mean, 0) / heights.high
+    preference = 1 + heights.range_stddev / 2 + _LOW_PREFERENCE * above
+    ranking = range_where(heights.obstacles() | drops, heights.range * preference)
+    first, third = ranking.argmin(axis=0), np.argpartition(ranking, 2, axis=0)[2]
+    row = np.where(ranking[third, columns] < _MAX_SPREAD * ranking[first, columns], first, third)
+    ranges = heights.range[row, columns]
+    height = heights.plane_height + heights.view.slopes[row, 0] * ranges
+    return (
+        range_where(ranking[row, columns] < np.inf, ranges),
+        heights.range_stddev[row, columns],
+        np.where(drops[row, columns], 0, height),
+    )
 
 
-def _least_nearby(ranges: np.ndarray, columns: float) -> np.ndarray:
-    least = cv2.erode(ranges[None], np.ones((1, 2 * round(columns) + 1)))[0]
-    return _where(least < 1e30, least)
+def _changes(heights: Heights) -> tuple[np.ndarray, np.ndarray]:
+    """The range of what has come in and has no depth yet, and a bound on all that has changed."""
+    view = heights.view
+    # Motion changes the picture along many harmless edges, but those are thin or look like floor.
+    upright = np.ones((round(_UPRIGHT_ANGLE / view.step) | 1, 3))
+    changed = (view.changed & ~view.looks_like_floor).view(np.uint8)
+    bound = heights.foot(
+        cv2.morphologyEx(changed, cv2.MORPH_OPEN, upright).view(bool) | view.intruding
+    )
+    intruder = np.full_like(bound, np.inf)
+    if view.intruding.any():
+        bound = np.minimum(bound, heights.nearest_in_band(view.intruding, _FREE_MARGIN))
+        intruder = heights.foot(view.intruding & ~heights.placed)
+    return intruder, bound * np.exp(-INTRUDER_STDDEV / 2)
