@@ -10,8 +10,8 @@ from vmde_ros.arrays import floats, nanmedian
 from vmde_ros.depth.belief import UNKNOWN, Belief
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.floor import Floor
-from vmde_ros.geometry.neighbourhood import box_max
-from vmde_ros.geometry.warp import pixel_grid
+from vmde_ros.geometry.neighbourhood import box_max, box_sum
+from vmde_ros.geometry.warp import pixel_grid, resample
 
 _FLOOR_SLOPE = 0.02  # radians by which a floor may fall away from its plane
 _USEFUL_STDDEV = 0.5  # of the ratio of the two sources at one pixel
@@ -38,8 +38,9 @@ class Cues(NamedTuple):
     knows_metres: Tensor
     on_floor: Tensor  # probability
     ratio: Tensor  # single - motion, over the pixels where both are surest; 0 if there are none
-    has_ratio: Tensor
+    ratio_stddev: Tensor  # those pixels' typical σ by motion; UNKNOWN if there are none
     misfit: Tensor  # by how much those pixels typically differ from that
+    local_ratio: Tensor  # what the pixel's surroundings add to the ratio
     farthest: Tensor  # where the floor must have been met
 
 
@@ -59,9 +60,10 @@ def gather_cues(
     least = (bound @ pixel_grid(width, height, bound.device).flatten(1)).view_as(motion.log_depth)
     extremes = box_max(torch.cat([motion.log_depth, -motion.log_depth], dim=1), 5)
     zero = torch.zeros_like(scale_stddev)
-    ratio = has_ratio = misfit = zero
+    ratio, ratio_stddev, misfit, local_ratio = zero, zero + UNKNOWN, zero, zero
     if single:
-        ratio, has_ratio, misfit = _compared(motion, single.belief)
+        ratio, ratio_stddev, misfit = _compared(motion, single.belief)
+        local_ratio = _local_ratio(motion, single.belief, ratio)
         useful = (motion.stddev < _USEFUL_STDDEV).float().mean() > _MIN_USEFUL_SHARE
         scale_stddev = torch.where(useful, scale_stddev, UNKNOWN)
     else:
@@ -75,8 +77,9 @@ def gather_cues(
         single.knows_metres,
         single.floor.nan_to_num(),
         ratio,
-        has_ratio,
+        ratio_stddev,
         misfit,
+        local_ratio,
         -least.clamp(min=1e-6).log(),
     )
 
@@ -90,4 +93,14 @@ def _compared(motion: Belief, single: Belief) -> tuple[Tensor, Tensor, Tensor]:
     enough = useful.float().mean() > _MIN_USEFUL_SHARE
     ratio = nanmedian(ratios)
     misfit = nanmedian((ratios - ratio).abs())
-    return torch.where(enough, ratio, 0), enough.float(), torch.where(enough, misfit, 0)
+    typical = nanmedian(torch.where(surer, motion.stddev[sparse], torch.nan))
+    return ratio.where(enough, 0), typical.where(enough, UNKNOWN), misfit.where(enough, 0)
+
+
+def _local_ratio(motion: Belief, single: Belief, ratio: Tensor) -> Tensor:
+    """A single image errs by whole surfaces, so where parallax is sure it corrects those nearby."""
+    sparse = (..., slice(1, None, 4), slice(1, None, 4))
+    residual = (single.log_depth[sparse] - motion.log_depth[sparse] - ratio).clamp(-0.5, 0.5)
+    weight = (single.stddev[sparse] < 1) / (1 + (motion.stddev[sparse] / 0.06) ** 2) ** 2
+    total, weight = box_sum(box_sum(torch.cat([weight * residual, weight], 1), 5), 5).split(1, 1)
+    return resample(total / (weight + 15), motion.log_depth.shape[2:])

@@ -41,9 +41,10 @@ class ErrorModel(NamedTuple):
 
     def __call__(self, cues: Cues) -> tuple[Belief, Tensor]:
         """The belief with each pixel's own σ, and the σ of the scale that all pixels share."""
-        shift, scale_stddev = self._scale(cues)
-        motion, single = cues.motion + shift, cues.single + (shift - cues.ratio) * cues.has_ratio
-        motion_variance, single_variance = self._motion_variance(cues), self._single_variance(cues)
+        motion_shift, single_shift, scale_stddev, unaligned = self._scale(cues)
+        motion, single = cues.motion + motion_shift, cues.single + single_shift
+        motion_variance = self._motion_variance(cues)
+        single_variance = self._single_variance(cues) + unaligned
 
         share = motion_variance / (motion_variance + single_variance / self.single_weight)
         difference = motion - single
@@ -66,24 +67,28 @@ class ErrorModel(NamedTuple):
         return stddev**2 + (self.edge * cues.motion_edge) ** 2
 
     def _single_variance(self, cues: Cues) -> Tensor:
-        # Where there is motion and nothing to compare it with, the two scales may differ.
-        unaligned = (1 - cues.has_ratio) * (cues.motion_scale_stddev < UNKNOWN)
-        return (
-            (self.single_gain * cues.single_stddev) ** 2
-            + (self.single_misfit * cues.misfit) ** 2
-            + unaligned * self._single_scale_variance(cues)
-        )
+        return (self.single_gain * cues.single_stddev) ** 2 + (
+            self.single_misfit * cues.misfit
+        ) ** 2
 
-    def _single_scale_variance(self, cues: Cues) -> Tensor:
-        return cues.single_scale_stddev**2 + self.single_scale**2
+    def _scale(self, cues: Cues) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """What to add to each source, the σ of the scale after that, and the variance that is
+        left between the two sources' scales.
 
-    def _scale(self, cues: Cues) -> tuple[Tensor, Tensor]:
-        """What to add to the depth by motion, and the σ of the scale after that.
-
+        Their ratio is put down to the error of either scale and to its own, by their variances.
         A single image has a say only if the floor gave it metres, or if there is nothing else.
         """
-        own, other = cues.motion_scale_stddev**2, self._single_scale_variance(cues)
-        share = cues.has_ratio * cues.knows_metres * own / (own + other)
-        surprise = (cues.ratio**2 - own - other).clamp(min=0)
-        variance = torch.where(share > 0, torch.minimum(own, other), own) + share**2 * surprise
-        return share * cues.ratio, torch.where(own < UNKNOWN, variance, other).sqrt()
+        own = cues.motion_scale_stddev**2
+        stated = cues.single_scale_stddev**2 + self.single_scale**2
+        other = stated + (1 - cues.knows_metres) * UNKNOWN
+        noise = cues.ratio_stddev**2
+        total = own + other + noise
+        share, alone = own / total, own >= UNKNOWN
+        surprise = (cues.ratio**2 - total).clamp(min=0)
+        variance = torch.minimum(own, other + noise) + share**2 * surprise
+        return (
+            share * cues.ratio,
+            -other / total * cues.ratio,
+            torch.where(alone, stated, variance).sqrt(),
+            torch.where(alone, 0, torch.minimum(stated, noise)),
+        )

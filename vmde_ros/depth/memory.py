@@ -19,7 +19,9 @@ from vmde_ros.geometry.warp import in_view, pixel_grid, sample
 _PER_TRAVEL = 0.01  # for moving by the whole depth
 _PER_SECOND = 5e-5
 _SUSPECT_STDDEV = 0.35  # where the image may have changed
-_MAX_LANDING_ERROR = 1.0  # pixels
+_MAX_LANDING_ERROR, _MAX_MISS = 1.0, 0.04  # pixels, or else log depth
+_LEAST_STEP = 0.25
+_TOLERATED_MISPLACEMENT = 0.4  # pixels
 
 
 class Memory(NamedTuple):
@@ -44,22 +46,27 @@ class Recalled(NamedTuple):
 
 def recall_memory(maps: Tensor, carry: Carry, seen: Tensor) -> Recalled:
     """`seen` is the current view's appearance."""
-    moved, landed = _carried(maps, carry)
-    return _checked(moved, landed, carry, seen)
+    moved, landed, _ = _carried(maps, carry)
+    return _checked(moved, landed, change_between(moved[:, 2:5].detach(), seen, landed), carry)
 
 
 def recall_single_image(maps: Tensor, carry: Carry, seen: Tensor) -> Recalled:
     """Unlike parallax, it knows the depth of what travels along, which stays put in the image."""
-    moved, landed = _carried(maps, carry)
+    moved, landed, flow = _carried(maps, carry)
     misfits = torch.cat([(each[:, 2:5] - seen).abs_().sum(1, True) for each in (maps, moved)], 1)
     if_put, if_moved = box_sum(misfits, 9).split(1, dim=1)
     stays = 2 * if_put < if_moved
-    return _checked(torch.where(stays, maps, moved), landed | stays, carry, seen)
+    maps, landed = torch.where(stays, maps, moved), landed | stays
+    # A rough depth carries a pixel to a rough place, where the images differ even if nothing has
+    # changed.
+    misplacement = flow * maps[:, 1:2] / _TOLERATED_MISPLACEMENT
+    change = change_between(maps[:, 2:5], seen, landed) / (1 + misplacement**2)
+    return _checked(maps, landed, change, carry)
 
 
-def _checked(maps: Tensor, landed: Tensor, carry: Carry, seen: Tensor) -> Recalled:
+def _checked(maps: Tensor, landed: Tensor, change: Tensor, carry: Carry) -> Recalled:
     log_depth, stddev = maps[:, :1], maps[:, 1:2]
-    suspect, certain = changed_patches(change_between(maps[:, 2:5].detach(), seen, landed))
+    suspect, certain = changed_patches(change)
     seconds, travel = (each[:, None, None, None] for each in (carry.seconds, carry.travel))
     variance = torch.addcmul(_PER_SECOND * seconds, stddev, stddev)
     variance.addcdiv_(_PER_TRAVEL * travel, log_depth.exp())
@@ -70,8 +77,8 @@ def _checked(maps: Tensor, landed: Tensor, carry: Carry, seen: Tensor) -> Recall
     return Recalled(Belief(log_depth, variance.sqrt().clamp(max=UNKNOWN)), suspect, floor)
 
 
-def _carried(maps: Tensor, carry: Carry) -> tuple[Tensor, Tensor]:
-    """The maps in the new view, and which of its pixels the old one saw."""
+def _carried(maps: Tensor, carry: Carry) -> tuple[Tensor, Tensor, Tensor]:
+    """The maps in the new view, which of its pixels the old one saw, and their parallax."""
     log_depth, stddev = maps[:, :1], maps[:, 1:2]
     pixels = pixel_grid(maps.shape[3], maps.shape[2], maps.device).flatten(1)
     # N(Tμ, RΣRᵀ) along the new optical axis: only the old depth's share of it is uncertain.
@@ -79,25 +86,39 @@ def _carried(maps: Tensor, carry: Carry) -> tuple[Tensor, Tensor]:
     own_share = (carry.ahead[:, :3] @ pixels).view_as(log_depth) * log_depth.exp()
     moved = (own_share + shift).clamp(min=1e-3)
     stddev = ((moved - shift).abs() * stddev / moved).clamp(max=UNKNOWN)
-    maps = torch.cat([moved.log(), stddev, maps[:, 2:]], dim=1)
-    grid, landed = _where_seen_before(maps[:, :1].detach(), carry.back)
-    return sample(maps, grid), landed
+    moved = moved.log()
+    grid, landed, flow = _where_seen_before(log_depth.detach(), moved.detach(), carry.back)
+    return sample(torch.cat([moved, stddev, maps[:, 2:]], dim=1), grid), landed, flow
 
 
-def _where_seen_before(moved_log_depth: Tensor, back: Tensor) -> tuple[Tensor, Tensor]:
-    """For each new pixel, the old one that moved there, and whether there is one.
+def _where_seen_before(log_depth: Tensor, moved: Tensor, back: Tensor) -> tuple[Tensor, ...]:
+    """For each new pixel, the old one that moved there, whether there is one, and its parallax.
 
-    A fixed-point search needs only look-ups, where scattering points would leave holes.
+    It solves for the depth that leads back to a pixel whose `moved` log depth is the same. That
+    needs only look-ups, where scattering points would leave holes. The first guess is right for
+    a floor or a wall that the camera moves along, and the second for what it faces.
     """
-    height, width = moved_log_depth.shape[2:]
+    height, width = moved.shape[2:]
     far = back[..., :3] @ pixel_grid(width, height, back.device).flatten(1)
     far = far.view(-1, 3, height, width)
-    place = previous = far[:, :2] / far[:, 2:].clamp(min=1e-6)
-    for _ in range(3):
-        depth = sample(moved_log_depth, place.permute(0, 2, 3, 1)).exp_()
-        points = torch.addcdiv(far, back[..., 3, None, None], depth)
-        previous, place = place, points[:, :2] / points[:, 2:].clamp_(min=1e-6)
-    across, down = (place - previous).abs_().unbind(1)
-    settled = across.mul_(width).add_(down, alpha=height) < 2 * _MAX_LANDING_ERROR
-    grid = place.permute(0, 2, 3, 1)
-    return grid, (settled & in_view(grid))[:, None]
+
+    def place(guess: Tensor | None) -> Tensor:
+        points = far if guess is None else far.addcdiv(back[..., 3, None, None], guess.exp())
+        return (points[:, :2] / points[:, 2:].clamp(min=1e-6)).permute(0, 2, 3, 1)
+
+    def pixels(shift: Tensor) -> Tensor:
+        across, down = shift.abs_().unbind(-1)
+        return across.mul_(width / 2).add_(down, alpha=height / 2)[:, None]
+
+    turned = place(None)
+    guess = sample(log_depth, turned)
+    step = miss = sample(moved, place(guess)) - guess
+    for _ in range(2):
+        guess = guess + step
+        previous, grid = miss, place(guess)
+        miss = sample(moved, grid) - guess
+        # The secant method, too cautious to settle on the ramp between two surfaces.
+        step = miss * (step / (previous - miss)).nan_to_num(1.0).clamp(_LEAST_STEP, 1)
+    settled = pixels(place(guess + miss) - grid) < _MAX_LANDING_ERROR
+    landed = (settled | (miss.abs() < _MAX_MISS)) & in_view(grid)[:, None]
+    return grid, landed, pixels(grid - turned)
