@@ -16,6 +16,7 @@ from vmde_ros.geometry.warp import pixel_grid, resample
 _FLOOR_SLOPE = 0.02  # radians by which a floor may fall away from its plane
 _USEFUL_STDDEV = 0.5  # of the ratio of the two sources at one pixel
 _MIN_USEFUL_SHARE = 0.02
+_SURE = 0.06  # σ at about which a pixel enters the mask
 
 
 class SingleImage(NamedTuple):
@@ -101,6 +102,6 @@ def _local_ratio(motion: Belief, single: Belief, ratio: Tensor) -> Tensor:
     """A single image errs by whole surfaces, so where parallax is sure it corrects those nearby."""
     sparse = (..., slice(1, None, 4), slice(1, None, 4))
     residual = (single.log_depth[sparse] - motion.log_depth[sparse] - ratio).clamp(-0.5, 0.5)
-    weight = (single.stddev[sparse] < 1) / (1 + (motion.stddev[sparse] / 0.06) ** 2) ** 2
-    total, weight = box_sum(box_sum(torch.cat([weight * residual, weight], 1), 5), 5).split(1, 1)
-    return resample(total / (weight + 15), motion.log_depth.shape[2:])
+    weight = (single.stddev[sparse] < 1) / (1 + (motion.stddev[sparse] / _SURE) ** 2) ** 2
+    sums = box_sum(box_sum(torch.cat([weight * residual, weight], dim=1), 5), 5) / 5**4
+    return resample(sums[:, :1] / (sums[:, 1:] + _MIN_USEFUL_SHARE), motion.log_depth.shape[2:])

@@ -42,7 +42,7 @@ class ErrorModel(NamedTuple):
     def __call__(self, cues: Cues) -> tuple[Belief, Tensor]:
         """The belief with each pixel's own σ, and the σ of the scale that all pixels share."""
         motion_shift, single_shift, scale_stddev, unaligned = self._scale(cues)
-        motion, single = cues.motion + motion_shift, cues.single + single_shift
+        motion, single = cues.motion + motion_shift, cues.single + single_shift - cues.local_ratio
         motion_variance = self._motion_variance(cues)
         single_variance = self._single_variance(cues) + unaligned
 
