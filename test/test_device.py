@@ -6,6 +6,8 @@ CUDA graphs records PyTorch's operations once, and replays them on the same memo
 
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import numpy as np
@@ -28,6 +30,18 @@ from vmde_ros.training.batches import Batch
 from vmde_ros.training.options import TrainingOptions
 
 CPU, META = torch.device("cpu"), torch.device("meta")
+MODELS = ["", str(Path(__file__).with_name("data") / "model-v1.safetensors")]
+
+
+def flat_wall(image, camera, *_):
+    """Stands in for the single-image network, which runs outside the graphs."""
+    ones = torch.ones(1, 1, camera.height // 2, camera.width // 2)
+    return SimpleNamespace(log_depth=ones, stddev=ones / 3, shared_stddev=0.1, floor=ones / 2)
+
+
+def networks_on(device, settings):
+    networks = loading.Networks.load(settings, device)
+    return networks if settings.model else replace(networks, single_image=flat_wall)
 
 
 class OneDevice(TorchFunctionMode):
@@ -91,7 +105,7 @@ def as_on_a_gpu(monkeypatch, shots):
     monkeypatch.setattr(RecordedGraph, "replays", 0)
 
     def make(settings):
-        subject = Pipeline(settings=settings)
+        subject = Pipeline(settings=settings, networks=networks_on(CPU, settings))
         with monkeypatch.context() as patch:
             patch.setattr(estimator, "is_gpu", lambda _: True)
             subject._stages_for(shots[0].frame)
@@ -111,10 +125,11 @@ def eventful_frames(shots):
 
 
 @pytest.mark.skipif(torch.__version__ < "2.13", reason="the stand-in uses PyTorch's internals")
-@pytest.mark.parametrize("fused", [False, True])
-def test_replayed_graphs_give_what_the_cpu_gives(as_on_a_gpu, eventful_frames, model, fused):
-    settings = Settings(model=str(model) if fused else "")
-    reference, subject = Pipeline(settings=settings), as_on_a_gpu(settings)
+@pytest.mark.parametrize("model", MODELS, ids=["bundled", "format 1"])
+def test_replayed_graphs_give_what_the_cpu_gives(as_on_a_gpu, eventful_frames, model):
+    settings = Settings(model=model)
+    reference = Pipeline(settings=settings, networks=networks_on(CPU, settings))
+    subject = as_on_a_gpu(settings)
     pairs = []
     for number, frame in enumerate(eventful_frames):
         if number == 6:
@@ -125,7 +140,7 @@ def test_replayed_graphs_give_what_the_cpu_gives(as_on_a_gpu, eventful_frames, m
             (reference.process_frame(frame), subject.process_frame(frame), subject.settings)
         )
     assert RecordedGraph.replays >= 8
-    assert ("memory", "single_image")[: 1 + fused] in {each.sources for each, *_ in pairs}
+    assert ("memory", "single_image") in {each.sources for each, *_ in pairs}
     assert pairs[-1][0].mask.any()
     for expected, replayed, used in pairs:
         assert (replayed.sources, replayed.warning) == (expected.sources, expected.warning)
@@ -136,9 +151,10 @@ def test_replayed_graphs_give_what_the_cpu_gives(as_on_a_gpu, eventful_frames, m
         )
 
 
+@pytest.mark.parametrize("model", MODELS, ids=["bundled", "format 1"])
 @torch.inference_mode()
 def test_the_step_neither_uploads_nor_waits(as_on_a_gpu, eventful_frames, model, monkeypatch):
-    settings, jobs = Settings(model=str(model), cuda_graphs=False), []
+    settings, jobs = Settings(model=model, cuda_graphs=False), []
 
     def noting(step, *_):
         return lambda job: jobs.append(job) or step(job)
@@ -150,9 +166,7 @@ def test_the_step_neither_uploads_nor_waits(as_on_a_gpu, eventful_frames, model,
     turning = jobs[-1]._replace(step=jobs[-1].step._replace(update=Update.FILL_IN))
 
     camera = eventful_frames[0].camera
-    on_meta = estimator.DepthEstimator(
-        loading.Networks.load(settings, META), camera, META, settings
-    )
+    on_meta = estimator.DepthEstimator(networks_on(META, settings), camera, META, settings)
     for job in [*jobs, turning]:
         uploaded = unpacked(packed(job, CPU).to(META), job)
         with OneDevice(uploads=False):

@@ -21,7 +21,6 @@ _SURE = 0.06  # σ at about which a pixel enters the mask
 
 class SingleImage(NamedTuple):
     belief: Belief
-    floor: Tensor  # probability
     shared_stddev: Tensor
     knows_metres: Tensor  # 1 if the floor gave its scale, else 0
 
@@ -37,7 +36,6 @@ class Cues(NamedTuple):
     single_stddev: Tensor
     single_scale_stddev: Tensor
     knows_metres: Tensor
-    on_floor: Tensor  # probability
     ratio: Tensor  # single - motion, over the pixels where both are surest; 0 if there are none
     ratio_stddev: Tensor  # those pixels' typical σ by motion; UNKNOWN if there are none
     misfit: Tensor  # by how much those pixels typically differ from that
@@ -68,7 +66,7 @@ def gather_cues(
         useful = (motion.stddev < _USEFUL_STDDEV).float().mean() > _MIN_USEFUL_SHARE
         scale_stddev = torch.where(useful, scale_stddev, UNKNOWN)
     else:
-        single = SingleImage(Belief(zero, zero + UNKNOWN), zero, zero + UNKNOWN, zero)
+        single = SingleImage(Belief(zero, zero + UNKNOWN), zero + UNKNOWN, zero)
     return Cues(
         *motion,
         extremes.sum(dim=1, keepdim=True).clamp(max=1),
@@ -76,7 +74,6 @@ def gather_cues(
         *single.belief,
         single.shared_stddev,
         single.knows_metres,
-        single.floor.nan_to_num(),
         ratio,
         ratio_stddev,
         misfit,

@@ -21,7 +21,7 @@ from vmde_ros.depth.measurement import Measurement, MeasurementInputs, measure, 
 from vmde_ros.depth.memory import Memory, Recalled, recall_memory, recall_single_image
 from vmde_ros.depth.publishing import Demands, DepthMaps, PublishingInputs, publishable
 from vmde_ros.depth.scale_alarm import fading_after
-from vmde_ros.depth.single_image_source import Metres, SingleImageSource
+from vmde_ros.depth.single_image_source import SingleImageSource
 from vmde_ros.depth.site_model import SiteCrop
 from vmde_ros.depth.step import StepInputs, Update, step
 from vmde_ros.depth.view_selection import Sweep, select_views
@@ -133,6 +133,7 @@ class DepthEstimator:
             points = result.points.numpy()[: np.count_nonzero(mask[::stride, ::stride])]
         # Without depth of its own, the memory is the poorer judge of what has changed.
         judge = single if single and not inputs.remembered else self._sources.memory
+        on_floor = single.floor if single else None
         return DepthEstimate(
             window.newest,
             depth,
@@ -147,7 +148,7 @@ class DepthEstimator:
             changed=_doubled(judge.changed) if judge else np.zeros_like(mask),
             floor=ground.floor,
             no_floor=ground.no_floor,
-            floor_probability=_doubled(inputs.single_image.floor) if inputs.single_image else None,
+            floor_probability=None if on_floor is None else _doubled(on_floor),
             window=window,
         )
 
@@ -191,9 +192,9 @@ class DepthEstimator:
             belief = measurement.belief
             measured = belief._replace(log_depth=belief.log_depth + scale.correction)
             travel = anchor.travel * measurement.sweep.unit if anchor else 0.0
-        if known and self._single and known.floor is not None:
-            shared, metric = self._single.shared_stddev, self._single.metres is Metres.FLOOR
-            single = SingleImage(known.belief, known.floor, floats(shared), floats(metric))
+        if known and self._single:
+            shared, metric = self._single.shared_stddev, self._single.knows_metres
+            single = SingleImage(known.belief, floats(shared), floats(metric))
         trained = self._networks.site_camera
         return StepInputs(
             update,

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,18 +33,10 @@ _OTHER_HEIGHT = 0.03  # relative
 _MIN_LANDMARKS, _GOOD_LANDMARK = 8, 0.2  # relative σ
 
 
-class Metres(Enum):
-    """What gave a result its scale."""
-
-    FLOOR = auto()
-    LANDMARKS = auto()
-    GUESS = auto()
-
-
 class Result(NamedTuple):
     maps: Tensor  # (1, 6, h, w) as `memory` stores them, in the odometry's metres
     shared_stddev: float
-    metres: Metres
+    knows_metres: bool  # from the floor
     unit: float  # the typical inverse depth
 
 
@@ -67,7 +58,7 @@ class SingleImageSource:
         self._floor: Floor | None = None  # of the last request
         self.maps = torch.zeros(1, 6, camera.height // 2, camera.width // 2, device=device)
         self.anchor: Anchor | None = None  # None while there is no result
-        self.shared_stddev, self.metres = UNKNOWN, Metres.GUESS
+        self.shared_stddev, self.knows_metres = UNKNOWN, False
 
     def advance(self, motion: Motion | None, stamp: int, rate: float) -> None:
         """To the next frame."""
@@ -131,7 +122,7 @@ class SingleImageSource:
         # In place, because a CUDA graph holds on to the address.
         self.maps.copy_(result.maps)
         self.anchor = replace(request.anchor, unit=result.unit)
-        self.shared_stddev, self.metres = result.shared_stddev, result.metres
+        self.shared_stddev, self.knows_metres = result.shared_stddev, result.knows_metres
         return result
 
     def _forget_request(self) -> None:
@@ -154,17 +145,17 @@ def _estimate(
     log_depth, stddev, on_floor = (
         each.float().cpu() for each in (prediction.log_depth, prediction.stddev, prediction.floor)
     )
-    shared, metres, offset = float(prediction.shared_stddev), Metres.GUESS, ground.scale.gain
+    shared, offset = float(prediction.shared_stddev), ground.scale.gain
     if floor:
-        shared, metres = math.hypot(shared, floor.height_stddev / floor.height), Metres.FLOOR
+        shared = math.hypot(shared, floor.height_stddev / floor.height)
     elif landmarks and len(landmarks.pixels) >= _MIN_LANDMARKS:
         column, row = np.clip(landmarks.pixels, 0, np.array(camera.size) - 1).astype(int).T // 2
         ratios = log_depth[0, 0].numpy()[row, column] + np.log(landmarks.inverse_depth)
-        metres, offset = Metres.LANDMARKS, float(np.median(ratios))
+        offset = float(np.median(ratios))
     log_depth = log_depth - offset
     seen = appearance(torch.from_numpy(halved(image))[None])
     maps = torch.cat([log_depth, stddev, seen, on_floor], dim=1)
-    return Result(maps, shared, metres, math.exp(-float(log_depth[..., ::4, ::4].median())))
+    return Result(maps, shared, bool(floor), math.exp(-float(log_depth[..., ::4, ::4].median())))
 
 
 def _passed(start: int, now: int, seconds: float) -> bool:

@@ -1,0 +1,71 @@
+"""The error model's rules, and the command that fits it."""
+
+import pytest
+import torch
+from conftest import SMALL_CAMERA
+
+from vmde_ros.bags.playback import Playback
+from vmde_ros.bags.reader import Bag
+from vmde_ros.bags.topics import TopicChoice, find_truth
+from vmde_ros.depth.belief import UNKNOWN
+from vmde_ros.depth.cues import Cues
+from vmde_ros.depth.error_model import ErrorModel
+from vmde_ros.depth.reliability import within_tolerance
+from vmde_ros.evaluation.metrics import Samples, Scorer
+from vmde_ros.evaluation.scoring import against_truth
+from vmde_ros.pipeline import Pipeline
+from vmde_ros.settings import Settings
+from vmde_ros.training.error_fit import START, fit, scores
+from vmde_ros.training.error_samples import TruePoints, gather
+
+
+def cues(**values):
+    """Of a pixel at 1 m that both sources agree on, unless told otherwise."""
+    stddevs = {"motion_stddev": 0.025, "single_stddev": 0.15, "ratio_stddev": 0.03}
+    scales = {"motion_scale_stddev": 0.01, "single_scale_stddev": 0.05, "knows_metres": 1.0}
+    values = dict.fromkeys(Cues._fields, 0.0) | stddevs | scales | {"farthest": 9.0} | values
+    return Cues(**{name: torch.as_tensor(value) for name, value in values.items()})
+
+
+def is_kept(**values):
+    belief, shared = ErrorModel.load()(cues(**values))
+    return within_tolerance(torch.hypot(belief.stddev, shared), 0.1) >= 0.9
+
+
+def test_sure_parallax_leaves_the_mask_beyond_the_floor_or_far_from_the_single_image():
+    assert is_kept() and is_kept(single=0.1)
+    assert not is_kept(single=-0.7) and not is_kept(single=0.7)
+    assert not is_kept(farthest=-0.3)
+
+
+def test_a_drop_is_not_moved_up_to_the_floor():
+    belief, _ = ErrorModel.load()(cues(farthest=-0.3))
+    assert belief.log_depth == pytest.approx(0) and belief.stddev < 0.2
+
+
+def test_poor_parallax_does_not_rescale_a_single_image_that_knows_metres():
+    poor = {"motion": -1.0, "motion_stddev": 0.45, "ratio": 1.0, "ratio_stddev": 0.45}
+    assert ErrorModel.load()(cues(**poor))[0].log_depth > -0.2
+    assert ErrorModel.load()(cues(**poor, knows_metres=0.0))[0].log_depth < -0.95
+
+
+def test_the_fit_finds_the_true_size_of_the_errors():
+    stddev = torch.logspace(-1.7, -0.5, 8000)
+    given = cues(motion_stddev=stddev, single_stddev=UNKNOWN, ratio_stddev=UNKNOWN)
+    errors = 2 * stddev * torch.distributions.StudentT(4).sample((8000,)) / 2**0.5
+    spread = Cues(*(each.expand(4, 8000) for each in given))
+    model = fit([TruePoints(spread, torch.full((4, 8000), 0.25), errors, torch.zeros(8000))])
+    assert START.motion_gain == 1 and model.motion_gain == pytest.approx(2, rel=0.1)
+    assert model.motion_power == pytest.approx(1, abs=0.1)
+
+
+def test_the_gathered_cues_score_as_the_pipeline_does(short_bag):
+    settings = Settings(encoder="none", working_pixels=SMALL_CAMERA.width * SMALL_CAMERA.height)
+    scorer, choice = Scorer(0.1), TopicChoice(None, None, None, None)
+    with Bag(short_bag) as bag:
+        playback = Playback(bag, choice, settings)
+        estimates = map(Pipeline(settings=settings).process_frame, playback.frames())
+        for estimate, points in against_truth(playback, estimates, find_truth(bag, choice)):
+            scorer.add(Samples.at(estimate, points[::7]))
+    gathered = scores(ErrorModel.load(), gather(short_bag, settings))
+    assert gathered == pytest.approx({name: scorer.measures()[name] for name in gathered}, abs=0.03)
