@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="DIR", type=Path, default=Path("demo"))
     parser.add_argument("--train", action="store_true", help="record a lap and train on it first")
     parser.add_argument("--minutes", type=float, default=2.0, help="of training (%(default)s)")
-    parser.add_argument("--frames", type=int, default=125, help="at most (%(default)s)")
+    parser.add_argument("--frames", type=int, default=150, help="at most (%(default)s)")
     parser.add_argument("--room", type=int, default=0, help="any number from 0 (%(default)s)")
 
 

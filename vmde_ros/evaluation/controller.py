@@ -18,7 +18,7 @@ _TIME_TO_STOP = 0.6  # seconds
 _HALF_ANGLE = np.radians(25)  # farther aside of the way, a bearing may be wholly unknown
 _LOOK_AHEAD = 0.4  # metres
 _BLIND_START = 0.4  # metres that may be driven before anything is known, to get parallax
-_PATIENCE = 3  # commands for which the robot waits for the way to become free
+_PATIENCE = 4  # commands for which the robot waits for the way to become free
 _BACK_OFF = 5  # commands for which it then reverses, to look again
 _ABOUT_TURN = 2.4  # radians
 _POOLING = 2  # grid cells to a side of a planning cell
@@ -37,6 +37,7 @@ class Controller:
         self._has_seen_floor = False
         self._waited = self._reversing = 0
         self._dead_ends: list[np.ndarray] = []
+        self._looking, self._target = False, goal
         self._about = 0.0  # the sign of an about-turn that has begun
         self._heading: float | None = None
 
@@ -50,21 +51,30 @@ class Controller:
             self._reversing -= 1
             return Command(-self._safe_speed(obstacles, np.pi) * 0.75)
 
-        error = _turn_toward(self._waypoint(obstacles, place) - place, yaw)
+        # It turns all the way and takes a good look before it thinks again.
+        if not self._looking:
+            self._target = self._waypoint(obstacles, place)
+        error = _turn_toward(self._target - place, yaw)
+        self._looking = True
         if abs(error) > _ABOUT_TURN:
             # By way of the goal, where something that was in the way may have gone.
             self._about = self._about or float(np.sign(_turn_toward(self._goal - place, yaw)))
             return Command(0.0, self._about * TURN_RATE)
         self._about = 0.0
-        turn_rate = float(np.clip(2.5 * error, -TURN_RATE, TURN_RATE))
-        if abs(error) > 0.5:
+        turn_rate = float(np.clip(2.0 * error, -TURN_RATE, TURN_RATE))
+        if abs(error) > 0.6:
             return Command(0.0, turn_rate)
-        speed = self._safe_speed(obstacles, 0.0)
-        self._waited = self._waited + 1 if speed < 0.05 else 0
+        if (speed := self._safe_speed(obstacles, 0.0)) > 0.05:
+            self._waited, self._looking = 0, False
+            return Command(speed, turn_rate)
+        if abs(error) > 0.15:
+            return Command(0.0, turn_rate)
+        self._waited += 1
         if self._waited > _PATIENCE:
-            self._waited, self._reversing = 0, _BACK_OFF
+            self._waited, self._looking = 0, False
+            self._reversing = _BACK_OFF * (self._safe_speed(obstacles, np.pi) > 0.05)
             self._dead_ends.append(place + 0.3 * np.array([np.cos(yaw), np.sin(yaw)]))
-        return Command(speed, turn_rate)
+        return Command()
 
     def _safe_speed(self, obstacles: Obstacles, heading: float) -> float:
         cos, sin = np.cos(BEARINGS - heading), np.sin(BEARINGS - heading)

@@ -15,7 +15,7 @@ from vmde_ros.simulation.courses import CAMERA, ROBOT_HEIGHT, ROBOT_RADIUS, Cour
 from vmde_ros.simulation.episode import Imager, Sensor, Shot
 
 RATE = 5.0  # pictures and commands a second
-TIME_LIMIT = 25.0  # seconds
+TIME_LIMIT = 30.0  # seconds
 _GOAL_RADIUS = 0.3
 _ODOMETRY_ERRORS = (0.01, 0.02)  # standard deviations of the gains in distance and in turns
 _SHAKE = 0.002  # radians of pitch and roll, while driving

@@ -20,7 +20,7 @@ _RADIUS = 100  # cells from the robot to the edge
 _SIDE = 2 * _RADIUS + 1
 _RAY_STEPS = np.arange(0, _RADIUS, 0.5, dtype=np.float32)  # in cells
 _LEAST_PATCH = 0.04  # of the picture's side; smaller changes are noise
-_MAX_REMEMBERED_STDDEV = 0.18  # of log range; where a vaguer obstacle was, the cells stay unknown
+_MAX_REMEMBERED_STDDEV = 0.18  # of log range; a vaguer obstacle blocks for its own frame
 _START_RADIUS = 2.2  # times the nearest floor's range: what driving off never brings into view
 
 # The states of a cell.
@@ -161,14 +161,15 @@ class LocalMap:
         states = self._cells.ravel()[in_view]
         changed, suspect = distance > seen.unchanged[column], seen.suspect[column]
         # What lies well behind an obstacle is hidden, and stays as it was last seen.
-        contradicted = changed | (distance > suspect) & (distance < 2 * suspect)
+        contradicted = (distance > suspect) & (distance < 2 * suspect)
+        if not self._motion.is_turning_on_the_spot:  # when little could be measured again
+            contradicted |= changed
         likely = (distance < seen.likely_free[column]) & (states == _UNKNOWN)
         states[~below_view & contradicted] = _UNKNOWN
         states[~below_view & likely] = _LIKELY_FREE
         states[is_free] = _FREE
         self._cells.ravel()[in_view] = states
-        blocked = tuple(self._cells_of(points).T[::-1])
-        self._cells[blocked] = _UNKNOWN
+        self._cells[tuple(self._cells_of(self._points).T[::-1])] = _UNKNOWN
 
         cells = self._cells.copy()
         cells[(cells == _LIKELY_FREE) & (ranges < blind_radius)] = _PASSED_OVER
@@ -179,7 +180,7 @@ class LocalMap:
         robot, reach = np.zeros_like(cells), np.hypot(*(camera[:2] - body)) / self._resolution
         cv2.circle(robot, (_RADIUS, _RADIUS), round(reach) + 1, _PASSED_OVER, cv2.FILLED)
         np.maximum(cells, robot, out=cells)
-        cells[blocked] = _BLOCKED
+        cells[tuple(self._cells_of(points).T[::-1])] = _BLOCKED
         return cells
 
     def _scans(

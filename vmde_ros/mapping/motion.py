@@ -20,6 +20,12 @@ class Motion:
     def is_standing(self) -> bool:
         return self._velocity is not None and bool(np.abs(self._velocity).max() < _STANDING)
 
+    @property
+    def is_turning_on_the_spot(self) -> bool:
+        if self._velocity is None:
+            return False
+        return bool(np.hypot(*self._velocity[:2]) < _STANDING < abs(self._velocity[2]))
+
     def jumped(self, stamp: int, x: float, y: float, yaw: float) -> bool:
         """Whether time went back, or no robot could have got here from its last two poses."""
         pose, last, velocity = np.array([x, y, yaw]), self._last, self._velocity

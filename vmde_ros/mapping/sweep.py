@@ -11,8 +11,8 @@ import numpy as np
 
 from vmde_ros.mapping.heights import Heights, range_where
 
-_FREE_MARGIN, _SUSPECT_MARGIN = 1.7, 1.0  # standard deviations
-_MAX_SUSPECT_STDDEV = 0.6  # of log range; a vaguer pixel does not contradict what is remembered
+_FREE_MARGIN, _SUSPECT_MARGIN = 1.7, 0.7  # standard deviations
+_MAX_SUSPECT_STDDEV = 0.3  # of log range; a vaguer pixel does not contradict what is remembered
 _LOW_PREFERENCE = 0.1  # relative range, over the band's height
 _MAX_SPREAD = 1.2  # of the ranges of pixels that show one thing
 _SIDE_MARGIN = np.radians(1.0)  # outlines are blurred by about this
@@ -48,7 +48,7 @@ def sweep(heights: Heights, scale_stddev: float) -> Sweep:
     raised = not_floor & (heights.mean > heights.low) & (heights.range_stddev < _MAX_SUSPECT_STDDEV)
     suspect = np.minimum.reduce(
         [
-            obstacle * np.exp(-stddev),
+            range_where(stddev < _MAX_SUSPECT_STDDEV, obstacle * np.exp(-_SUSPECT_MARGIN * stddev)),
             heights.nearest_in_band(raised, _SUSPECT_MARGIN),
             heights.foot(heights.looks_unlike_floor),
         ]
