@@ -31,7 +31,7 @@ setup(
         "jinja2>=3.0",
         "matplotlib>=3.5",
         "mcap>=1.1",
-        "numba>=0.57",  # the last for Ubuntu 22.04's NumPy
+        "numba>=0.57,!=0.58.0",  # that one accepts Ubuntu 22.04's NumPy, and then refuses it
         "numpy>=1.21",
         "opencv-python-headless>=4.5",
         "pillow>=9.0",
