@@ -24,6 +24,7 @@ _FARTHEST, _NEAREST = np.array([0.07, 0.07, 0.3], np.float32), 4.0
 _STILL_SHARE = 0.8  # of the way from the picture's border to the edge
 _REACH = 0.45  # of the picture, from a border
 _NARROWEST = 0.12  # of the border's length
+_HORIZON = 0.03  # radians to either side
 _SPECK = 6  # pixels of an edge that may be chance
 _AROUND, _SPOT = np.ones((3, 3), np.uint8), np.ones((9, 9), np.uint8)
 
@@ -55,6 +56,9 @@ class FixedParts:
         grey = cv2.cvtColor(window.frames[-1].image, cv2.COLOR_RGB2GRAY)
         small = cv2.resize(grey, self._camera.size, interpolation=cv2.INTER_AREA)
         picture = np.log(small + np.float32(25))
+        # What is as high as the camera stays on the horizon however a wheeled robot moves.
+        up = window.frames[-1].body_from_camera[2, :3].astype(np.float32)
+        self._on_horizon = np.abs(np.tensordot(up, self._rays, 1)) < _HORIZON
         self._remember(picture)
         self._judge_edges(picture, window)
         self._motion = np.zeros(6)
@@ -70,8 +74,7 @@ class FixedParts:
         self._deviation += (change - self._deviation) / self._pictures
 
     def _judge_edges(self, picture: np.ndarray, window: Window) -> None:
-        gradient = np.stack([cv2.Sobel(picture, -1, *way, scale=1 / 4) for way in ((1, 0), (0, 1))])
-        strength = cv2.magnitude(*gradient)
+        strength = cv2.magnitude(*_gradient(picture))
         sharp = np.maximum(1.5 * cv2.blur(strength, (7, 7)), 0.7 * cv2.dilate(strength, _AROUND))
         edges = strength > np.maximum(sharp, _EDGE)
         self._edge_share += (edges - self._edge_share) / self._pictures
@@ -87,8 +90,11 @@ class FixedParts:
             self._flow[2] += _NEAREST * travel
         self._flow *= usual
 
-        judged = edges & usual
-        flow, normal = self._flow[..., judged], gradient[:, judged] / strength[judged]
+        # Things that slide along an edge turn its gradient every way, but not the mean's.
+        lasting = _gradient(self._mean)
+        judged = edges & usual & (cv2.magnitude(*lasting) > _EDGE / 2)
+        flow, normal = self._flow[..., judged], lasting[:, judged]
+        normal /= np.hypot(*normal)
         flow[1:] += flow[0]
         across = (flow * normal).sum(axis=1)
         clear = np.abs(across) > np.maximum(_PROOF, _ACROSS * np.linalg.norm(flow, axis=1))
@@ -103,6 +109,7 @@ class FixedParts:
         still = self._deviation < _STILL
         # Away from the borders a vehicle ahead stays in place too, but not exactly so in a turn.
         inner = turned_along & (self._pictures >= 3 * _LEAST_PICTURES)
+        inner &= ~self._on_horizon
         inner &= cv2.boxFilter(inner.view(np.uint8), -1, (11, 11), normalize=False) > _SPECK
         found = cv2.morphologyEx(inner.view(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
         found = binary_propagation(found, mask=still & cv2.dilate(found, _SPOT).view(bool))
@@ -138,6 +145,10 @@ def _inverse_depths(window: Window) -> np.ndarray:
         if inside.sum() > 3:
             bands[band] = max(bands[band], median(landmarks.inverse_depth[inside]))
     return bands
+
+
+def _gradient(picture: np.ndarray) -> np.ndarray:
+    return np.stack([cv2.Sobel(picture, -1, *way, scale=1 / 4) for way in ((1, 0), (0, 1))])
 
 
 def _twist(next_from_previous: np.ndarray) -> np.ndarray:
