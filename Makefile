@@ -6,13 +6,16 @@ unexport PYTHONPATH AMENT_PREFIX_PATH ROS_DISTRO RMW_IMPLEMENTATION _ROS_WHEELS_
 
 .PHONY: demo test
 
+# Both go on if the encoder cannot be fetched, as the node does.
 demo: $(VENV)/.package
+	-$(VENV)/bin/vmde fetch
 	$(VENV)/bin/vmde demo -o demo $(ARGS)
 
 test: $(VENV)/.tools
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	-$(VENV)/bin/vmde fetch
 	$(VENV)/bin/pytest $(ARGS)
 
 $(VENV)/.package: setup.py requirements-dev.txt
