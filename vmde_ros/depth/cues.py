@@ -16,11 +16,13 @@ from vmde_ros.geometry.warp import pixel_grid, resample
 _FLOOR_SLOPE = 0.02  # radians by which a floor may fall away from its plane
 _USEFUL_STDDEV = 0.5  # of the ratio of the two sources at one pixel
 _MIN_USEFUL_SHARE = 0.02
+_SAME_SURFACE = 0.3  # of log depth
 _SURE = 0.06  # σ at about which a pixel enters the mask
 
 
 class SingleImage(NamedTuple):
     belief: Belief
+    floor: Tensor  # probability; NaN if unknown
     shared_stddev: Tensor
     knows_metres: Tensor  # 1 if the floor gave its scale, else 0
 
@@ -32,15 +34,18 @@ class Cues(NamedTuple):
     motion_stddev: Tensor
     motion_edge: Tensor  # the range of that depth among the pixel's neighbours
     motion_scale_stddev: Tensor  # UNKNOWN if there is no such depth
+    traffic: Tensor  # see `updated_traffic`
     single: Tensor  # the depth by the single-image network
     single_stddev: Tensor
     single_scale_stddev: Tensor
     knows_metres: Tensor
+    on_floor: Tensor  # probability
     ratio: Tensor  # single - motion, over the pixels where both are surest; 0 if there are none
     ratio_stddev: Tensor  # those pixels' typical σ by motion; UNKNOWN if there are none
     misfit: Tensor  # by how much those pixels typically differ from that
     local_ratio: Tensor  # what the pixel's surroundings add to the ratio
     farthest: Tensor  # where the floor must have been met
+    sunken: Tensor  # by how much the foot of the pixel's surface lies beyond that
 
 
 def floor_bound(floor: Floor | None, camera: Pinhole, log_gain: float) -> Tensor:
@@ -53,10 +58,11 @@ def floor_bound(floor: Floor | None, camera: Pinhole, log_gain: float) -> Tensor
 
 
 def gather_cues(
-    motion: Belief, scale_stddev: Tensor, single: SingleImage | None, bound: Tensor
+    motion: Belief, scale_stddev: Tensor, traffic: Tensor, single: SingleImage | None, bound: Tensor
 ) -> Cues:
     height, width = motion.log_depth.shape[2:]
     least = (bound @ pixel_grid(width, height, bound.device).flatten(1)).view_as(motion.log_depth)
+    farthest = -least.clamp(min=1e-6).log()
     extremes = box_max(torch.cat([motion.log_depth, -motion.log_depth], dim=1), 5)
     zero = torch.zeros_like(scale_stddev)
     ratio, ratio_stddev, misfit, local_ratio = zero, zero + UNKNOWN, zero, zero
@@ -66,20 +72,31 @@ def gather_cues(
         useful = (motion.stddev < _USEFUL_STDDEV).float().mean() > _MIN_USEFUL_SHARE
         scale_stddev = torch.where(useful, scale_stddev, UNKNOWN)
     else:
-        single = SingleImage(Belief(zero, zero + UNKNOWN), zero + UNKNOWN, zero)
+        single = SingleImage(Belief(zero, zero + UNKNOWN), zero, zero + UNKNOWN, zero)
     return Cues(
         *motion,
         extremes.sum(dim=1, keepdim=True).clamp(max=1),
         scale_stddev,
+        traffic,
         *single.belief,
         single.shared_stddev,
         single.knows_metres,
+        single.floor.nan_to_num(),
         ratio,
         ratio_stddev,
         misfit,
         local_ratio,
-        -least.clamp(min=1e-6).log(),
+        farthest,
+        _sunken(motion, farthest),
     )
+
+
+def _sunken(motion: Belief, farthest: Tensor) -> Tensor:
+    """A repeating wall, or a vehicle that is being overtaken, matches well and too far. Only its
+    foot shows that, by lying beyond the floor. The rest stands above it, at about its depth."""
+    beyond = (motion.log_depth - farthest).clamp(0, 1) * (motion.stddev < _USEFUL_STDDEV)
+    worst, row = (box_sum(beyond, 5) / 25).max(dim=2, keepdim=True)
+    return worst * ((motion.log_depth - motion.log_depth.gather(2, row)).abs() < _SAME_SURFACE)
 
 
 def _compared(motion: Belief, single: Belief) -> tuple[Tensor, Tensor, Tensor]:

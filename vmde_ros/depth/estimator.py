@@ -24,6 +24,7 @@ from vmde_ros.depth.scale_alarm import fading_after
 from vmde_ros.depth.single_image_source import SingleImageSource
 from vmde_ros.depth.site_model import SiteCrop
 from vmde_ros.depth.step import StepInputs, Update, step
+from vmde_ros.depth.traffic import updated_traffic
 from vmde_ros.depth.view_selection import Sweep, select_views
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.frame import NANOSECONDS, Frame
@@ -84,6 +85,7 @@ class DepthEstimator:
         self._memory = Memory.empty(camera.width // 2, camera.height // 2, device)
         self._anchor: Anchor | None = None  # None while the memory is empty
         self._has_depth = False  # or the memory holds only an image
+        self._traffic = 0.0
         self._previous: Frame | None = None
         predict = networks.single_image
         self._single = SingleImageSource(predict, camera, device, live) if predict else None
@@ -120,6 +122,8 @@ class DepthEstimator:
         self, window: Window, measurement: Measurement | None, ground: Ground, settings: Settings
     ) -> DepthEstimate:
         update, scale = self._update(measurement), ground.scale
+        if update is Update.RENEW and self._anchor:
+            self._traffic = updated_traffic(self._traffic, window, self._anchor)
         single = self._single_image(window, update, ground)
         inputs = self._step_inputs(window, update, measurement, ground, single)
         if update in (Update.WATCH, Update.START, Update.RENEW):
@@ -192,9 +196,9 @@ class DepthEstimator:
             belief = measurement.belief
             measured = belief._replace(log_depth=belief.log_depth + scale.correction)
             travel = anchor.travel * measurement.sweep.unit if anchor else 0.0
-        if known and self._single:
+        if known and self._single and known.floor is not None:
             shared, metric = self._single.shared_stddev, self._single.knows_metres
-            single = SingleImage(known.belief, floats(shared), floats(metric))
+            single = SingleImage(known.belief, known.floor, floats(shared), floats(metric))
         trained = self._networks.site_camera
         return StepInputs(
             update,
@@ -204,6 +208,7 @@ class DepthEstimator:
             measured,
             floats(scale.stddev),
             fading_after(travel),
+            floats(self._traffic),
             floor_bound(ground.floor, window.camera, scale.gain),
             single,
             SiteCrop.of(window.image(-1), self._camera, trained) if trained else None,

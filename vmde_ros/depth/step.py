@@ -42,6 +42,7 @@ class StepInputs(NamedTuple):
     measured: Belief | None
     scale_stddev: Tensor  # the measurement's
     fading: Tensor  # the scale alarm's
+    traffic: Tensor
     floor_bound: Tensor
     single_image: SingleImage | None
     site_crop: SiteCrop | None  # if there is a site model of format 1
@@ -59,7 +60,7 @@ def step(
     memory: Memory,
 ) -> tuple[Depth, Memory]:
     (belief, scale_stddev), memory = _from_motion(inputs, memory)
-    cues = gather_cues(belief, scale_stddev, inputs.single_image, inputs.floor_bound)
+    cues = gather_cues(belief, scale_stddev, inputs.traffic, inputs.single_image, inputs.floor_bound)
     belief, scale_stddev = error_model(cues)
     size = 2 * inputs.picture.shape[1], 2 * inputs.picture.shape[2]
     belief = enlarged(cautious(belief), size)

@@ -42,6 +42,14 @@ class TruePoints(NamedTuple):
         stddev = torch.sqrt(own + scale_stddev[0] ** 2 + self.gain_stddev**2)
         return Belief(mean, stddev.masked_fill(stddev > UNKNOWN / 10, UNKNOWN))
 
+    def without_single_image(self) -> "TruePoints":
+        """Parallax and memory take nothing from it, so they need no second pass."""
+        zero = torch.zeros_like(self.weights)
+        blank = dict.fromkeys(("single", "knows_metres", "on_floor", "ratio", "misfit"), zero)
+        unknown = ("single_stddev", "single_scale_stddev", "ratio_stddev")
+        blank |= dict.fromkeys(unknown, zero + UNKNOWN)
+        return self._replace(cues=self.cues._replace(local_ratio=zero, **blank))
+
     def as_table(self) -> Tensor:
         return torch.cat([*self.cues, self.weights, self.log_depth[None], self.gain_stddev[None]])
 
