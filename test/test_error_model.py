@@ -40,7 +40,7 @@ def test_sure_parallax_leaves_the_mask_beyond_the_floor_or_far_from_the_single_i
 
 def test_a_drop_is_not_moved_up_to_the_floor():
     belief, _ = ErrorModel.load()(cues(farthest=-0.3))
-    assert belief.log_depth == pytest.approx(0) and belief.stddev < 0.2
+    assert belief.log_depth == pytest.approx(0, abs=0.01) and belief.stddev < 0.2
 
 
 def test_poor_parallax_does_not_rescale_a_single_image_that_knows_metres():
@@ -54,9 +54,10 @@ def test_the_fit_finds_the_true_size_of_the_errors():
     given = cues(motion_stddev=stddev, single_stddev=UNKNOWN, ratio_stddev=UNKNOWN)
     errors = 2 * stddev * torch.distributions.StudentT(4).sample((8000,)) / 2**0.5
     spread = Cues(*(each.expand(4, 8000) for each in given))
-    model = fit([TruePoints(spread, torch.full((4, 8000), 0.25), errors, torch.zeros(8000))])
-    assert START.motion_gain == 1 and model.motion_gain == pytest.approx(2, rel=0.1)
-    assert model.motion_power == pytest.approx(1, abs=0.1)
+    points = TruePoints(spread, torch.full((4, 8000), 0.25), errors, torch.zeros(8000))
+    before, after = scores(START, points), scores(fit([points]), points)
+    assert before["band95"] < 0.85 and before["precision"] < 0.9
+    assert 0.92 < after["band95"] < 0.98 and after["precision"] > 0.9 and after["kept"] > 0.05
 
 
 def test_the_gathered_cues_score_as_the_pipeline_does(short_bag):

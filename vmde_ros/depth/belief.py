@@ -25,9 +25,3 @@ def enlarged(belief: Belief, size: tuple[int, ...]) -> Belief:
     # What is next to the unknown is unknown, however small its share.
     stddev = square.addcmul(mean, mean, value=-1).clamp(min=1e-6).sqrt()
     return Belief(mean, stddev.masked_fill(stddev > UNKNOWN / 10, UNKNOWN))
-
-
-def cautious(belief: Belief) -> Belief:
-    """Of the depths that a wide belief allows, a nearer one has less relative error and is the
-    safer one to be wrong with. At σ = 6 % the shift is 0.2 %."""
-    return Belief(belief.log_depth - 0.5 * belief.stddev.clamp(max=1) ** 2, belief.stddev)

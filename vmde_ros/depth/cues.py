@@ -10,7 +10,7 @@ from vmde_ros.arrays import floats, nanmedian
 from vmde_ros.depth.belief import UNKNOWN, Belief
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.floor import Floor
-from vmde_ros.geometry.neighbourhood import box_max, box_sum
+from vmde_ros.geometry.neighbourhood import box_sum
 from vmde_ros.geometry.warp import pixel_grid, resample
 
 _FLOOR_SLOPE = 0.02  # radians by which a floor may fall away from its plane
@@ -32,7 +32,6 @@ class Cues(NamedTuple):
 
     motion: Tensor  # the depth by parallax and memory
     motion_stddev: Tensor
-    motion_edge: Tensor  # the range of that depth among the pixel's neighbours
     motion_scale_stddev: Tensor  # UNKNOWN if there is no such depth
     traffic: Tensor  # see `updated_traffic`
     single: Tensor  # the depth by the single-image network
@@ -63,7 +62,6 @@ def gather_cues(
     height, width = motion.log_depth.shape[2:]
     least = (bound @ pixel_grid(width, height, bound.device).flatten(1)).view_as(motion.log_depth)
     farthest = -least.clamp(min=1e-6).log()
-    extremes = box_max(torch.cat([motion.log_depth, -motion.log_depth], dim=1), 5)
     zero = torch.zeros_like(scale_stddev)
     ratio, ratio_stddev, misfit, local_ratio = zero, zero + UNKNOWN, zero, zero
     if single:
@@ -75,7 +73,6 @@ def gather_cues(
         single = SingleImage(Belief(zero, zero + UNKNOWN), zero, zero + UNKNOWN, zero)
     return Cues(
         *motion,
-        extremes.sum(dim=1, keepdim=True).clamp(max=1),
         scale_stddev,
         traffic,
         *single.belief,

@@ -17,23 +17,29 @@ from vmde_ros.networks import multi_view
 
 BUNDLED = multi_view.BUNDLED.with_name("error_model.json")
 _TYPICAL_STDDEV = 0.1
+# Of the depths that a wide belief allows, a nearer one has less relative error and is the safer one
+# to be wrong with. The mean moves by this much of the variance: 0.1 % at the edge of the mask.
+_CAUTION = 0.3
+_WIDEST = 5.0
+_RATIO_NOISE = 2.0  # poor parallax, as from a turn on the spot, errs alike in all its pixels
 
 
 class ErrorModel(NamedTuple):
     """Floats, or tensors while they are being fitted."""
 
-    least: Any  # the σ that no pixel falls below
     motion_gain: Any
     motion_power: Any
-    edge: Any
+    sunken: Any
+    traffic: Any
     single_gain: Any
     single_misfit: Any
     single_scale: Any
+    contradiction: Any
     single_weight: Any  # in the mean, beyond what its σ says
     independence: Any  # 0 gives the better source's σ, and 1 that of independent sources
-    farther: Any  # for parallax that is farther than the single image
-    nearer: Any
+    disagreement: Any
     beyond_floor: Any
+    wide: Any
 
     @classmethod
     def load(cls, path: Path = BUNDLED) -> "ErrorModel":
@@ -42,34 +48,36 @@ class ErrorModel(NamedTuple):
     def __call__(self, cues: Cues) -> tuple[Belief, Tensor]:
         """The belief with each pixel's own σ, and the σ of the scale that all pixels share."""
         motion_shift, single_shift, scale_stddev, unaligned = self._scale(cues)
-        motion, single = cues.motion + motion_shift, cues.single + single_shift - cues.local_ratio
+        motion = cues.motion + motion_shift
+        difference = motion - cues.single - single_shift
         motion_variance = self._motion_variance(cues)
-        single_variance = self._single_variance(cues) + unaligned
+        single_variance = (self.single_gain * cues.single_stddev) ** 2
+        single_variance = single_variance + ((self.single_misfit * cues.misfit) ** 2 + unaligned)
+        # Parallax fails grossly more often than a single image does.
+        surprise = difference**2 / (motion_variance + single_variance)
+        motion_variance = motion_variance * (1 + self.contradiction * surprise)
 
         share = motion_variance / (motion_variance + single_variance / self.single_weight)
-        difference = motion - single
-        log_depth = motion - share * difference
+        log_depth = motion - share * (difference + cues.local_ratio)
         better = torch.minimum(motion_variance, single_variance)
         worse = torch.maximum(motion_variance, single_variance)
         variance = better / (1 + self.independence * better / worse)
-        disagreement = torch.where(difference > 0, self.farther, self.nearer) * difference
-        variance = variance + share * (1 - share) * disagreement**2
+        variance = variance + share * (1 - share) * (self.disagreement * difference) ** 2
         # It may be a drop, so the depth stays. But a reflection or a repeating pattern is likelier.
-        beyond = (log_depth - cues.farthest).clamp(min=0)
-        variance = variance + (self.beyond_floor * beyond) ** 2 + self.least**2
+        variance = variance + (self.beyond_floor * (log_depth - cues.farthest).clamp(min=0)) ** 2
 
-        unknown = torch.minimum(cues.motion_stddev, cues.single_stddev) > UNKNOWN / 2
-        return Belief(log_depth, variance.sqrt().masked_fill(unknown, UNKNOWN)), scale_stddev
+        # Where the networks are unsure, real scenes are harder than the simulator's.
+        unsure = 1 / (1 + (_TYPICAL_STDDEV**2 / variance) ** 2)
+        stddev = (variance.sqrt() * (1 + self.wide * unsure)).clamp(max=_WIDEST)
+        unknown = torch.minimum(cues.motion_stddev, cues.single_stddev) > UNKNOWN / 10
+        log_depth = log_depth - _CAUTION * variance.clamp(max=1)
+        return Belief(log_depth, stddev.masked_fill(unknown, UNKNOWN)), scale_stddev
 
     def _motion_variance(self, cues: Cues) -> Tensor:
-        relative = cues.motion_stddev / _TYPICAL_STDDEV
+        relative, upright = cues.motion_stddev / _TYPICAL_STDDEV, 1 - cues.on_floor
         stddev = self.motion_gain * _TYPICAL_STDDEV * relative**self.motion_power
-        return stddev**2 + (self.edge * cues.motion_edge) ** 2
-
-    def _single_variance(self, cues: Cues) -> Tensor:
-        return (self.single_gain * cues.single_stddev) ** 2 + (
-            self.single_misfit * cues.misfit
-        ) ** 2
+        variance = stddev**2 + (self.sunken * cues.sunken * upright) ** 2
+        return variance * (1 + self.traffic * cues.traffic * upright) ** 2
 
     def _scale(self, cues: Cues) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """What to add to each source, the σ of the scale after that, and the variance that is
@@ -81,7 +89,7 @@ class ErrorModel(NamedTuple):
         own = cues.motion_scale_stddev**2
         stated = cues.single_scale_stddev**2 + self.single_scale**2
         other = stated + (1 - cues.knows_metres) * UNKNOWN
-        noise = cues.ratio_stddev**2
+        noise = (_RATIO_NOISE * cues.ratio_stddev) ** 2
         total = own + other + noise
         share, alone = own / total, own >= UNKNOWN
         surprise = (cues.ratio**2 - total).clamp(min=0)
@@ -89,6 +97,6 @@ class ErrorModel(NamedTuple):
         return (
             share * cues.ratio,
             -other / total * cues.ratio,
-            torch.where(alone, stated, variance).sqrt(),
+            torch.where(alone, cues.single_scale_stddev, variance.sqrt()),
             torch.where(alone, 0, torch.minimum(stated, noise)),
         )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from vmde_ros.depth.belief import UNKNOWN, Belief, cautious, enlarged
+from vmde_ros.depth.belief import UNKNOWN, Belief, enlarged
 from vmde_ros.depth.change import appearance
 from vmde_ros.depth.cues import Cues, SingleImage, gather_cues
 from vmde_ros.depth.fusion import better_of, fuse_scaled, narrowed, renewed, widened
@@ -60,10 +60,12 @@ def step(
     memory: Memory,
 ) -> tuple[Depth, Memory]:
     (belief, scale_stddev), memory = _from_motion(inputs, memory)
-    cues = gather_cues(belief, scale_stddev, inputs.traffic, inputs.single_image, inputs.floor_bound)
+    cues = gather_cues(
+        belief, scale_stddev, inputs.traffic, inputs.single_image, inputs.floor_bound
+    )
     belief, scale_stddev = error_model(cues)
     size = 2 * inputs.picture.shape[1], 2 * inputs.picture.shape[2]
-    belief = enlarged(cautious(belief), size)
+    belief = enlarged(belief, size)
     if site_network and inputs.site_crop:
         single, single_scale_stddev = site_belief(site_network, inputs.site_crop, size)
         if inputs.update in (Update.WATCH, Update.NOTHING):

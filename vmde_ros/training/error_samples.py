@@ -12,7 +12,7 @@ from vmde_ros.backends.loading import Networks
 from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.reader import Bag
 from vmde_ros.bags.topics import TopicChoice, find_truth
-from vmde_ros.depth.belief import UNKNOWN, Belief, cautious, enlarged
+from vmde_ros.depth.belief import UNKNOWN, Belief, enlarged
 from vmde_ros.depth.cues import Cues
 from vmde_ros.depth.error_model import ErrorModel
 from vmde_ros.errors import VmdeError
@@ -36,7 +36,7 @@ class TruePoints(NamedTuple):
     def predicted(self, model: ErrorModel) -> Belief:
         """What the node would publish there, with the whole σ."""
         belief, scale_stddev = model(self.cues)
-        log_depth, stddev = cautious(belief)
+        log_depth, stddev = belief
         mean = (self.weights * log_depth).sum(dim=0)
         own = (self.weights * (stddev**2 + (log_depth - mean) ** 2)).sum(dim=0)
         stddev = torch.sqrt(own + scale_stddev[0] ** 2 + self.gain_stddev**2)
@@ -49,6 +49,16 @@ class TruePoints(NamedTuple):
         unknown = ("single_stddev", "single_scale_stddev", "ratio_stddev")
         blank |= dict.fromkeys(unknown, zero + UNKNOWN)
         return self._replace(cues=self.cues._replace(local_ratio=zero, **blank))
+
+    def without_motion(self) -> "TruePoints":
+        """As for a robot that has not moved. Only a floor gives it metres then."""
+        zero = torch.zeros_like(self.weights)
+        blank = dict.fromkeys(("traffic", "ratio", "misfit", "local_ratio", "sunken"), zero)
+        unknown = ("motion_stddev", "motion_scale_stddev", "ratio_stddev")
+        blank |= dict.fromkeys(unknown, zero + UNKNOWN)
+        stddev = self.cues.single_stddev.where(self.cues.knows_metres > 0, UNKNOWN)
+        cues = self.cues._replace(motion=self.cues.single, single_stddev=stddev, **blank)
+        return self._replace(cues=cues)
 
     def as_table(self) -> Tensor:
         return torch.cat([*self.cues, self.weights, self.log_depth[None], self.gain_stddev[None]])
@@ -74,7 +84,7 @@ class Recorder:
         pixels, log_depth = _corrected_pixels(estimate, points)
         belief, scale_stddev = self._answer
         published = (estimate.corrected or estimate).depth
-        unscaled = enlarged(cautious(belief), published.shape).log_depth[0, 0].numpy()
+        unscaled = enlarged(belief, published.shape).log_depth[0, 0].numpy()
         gains = (np.log(published) - unscaled)[np.isfinite(published)]
         gain_variance = max(estimate.scale_stddev**2 - float(scale_stddev) ** 2, 0.0)
 
