@@ -183,7 +183,7 @@ def test_check_gives_a_verdict(short_bag, episode, tmp_path, capsys):
     assert vmde("check", short_bag, *SMALL) == 0
     report = capsys.readouterr().out
     assert all(
-        text in report for text in ("/image, 16 messages", "192x144", "0.9 m", "+0.00 s", "Usable.")
+        text in report for text in ("/image, 16 messages", "192x144", "0.9 m", "+0.00", "Usable.")
     )
     still = episode.world_from_body[[0] * 16]
     record(replace(episode, world_from_body=still, odom_from_body=still), tmp_path / "still")

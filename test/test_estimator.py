@@ -78,7 +78,13 @@ def test_the_bundled_model_is_small():
 def test_the_same_defaults_serve_any_scale(shots):
     def enlarged(shot):
         pose = shot.frame.odom_from_camera
-        frame = replace(shot.frame, odom_from_camera=rigid(pose[:3, :3], 20 * pose[:3, 3]))
+        mount = shot.frame.body_from_camera
+        frame = replace(
+            shot.frame,
+            odom_from_camera=rigid(pose[:3, :3], 20 * pose[:3, 3]),
+            body_from_camera=rigid(mount[:3, :3], 20 * mount[:3, 3]),
+            footprint_height=20 * shot.frame.footprint_height,
+        )
         return replace(shot, frame=frame)
 
     room, hall = run(shots)[-1], run(map(enlarged, shots))[-1]

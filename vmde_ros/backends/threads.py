@@ -45,7 +45,7 @@ class SecondThread:
         if self._overlaps:
             # Each of PyTorch's many small operations would otherwise wait up to 5 ms for the GIL.
             sys.setswitchinterval(_SWITCH_INTERVAL)
-        self._pool = ThreadPoolExecutor(1, "vmde depth", limit_threads, (settings.threads,))
+        self._pool = ThreadPoolExecutor(1, "vmde depth")
 
     def __enter__(self) -> "SecondThread":
         return self

@@ -120,7 +120,7 @@ class Witness:
         if not self.has_seen:
             return Scale(0.0, window_stddev, 0.0, wheel_stddev)
         gain, gain_stddev, expected, unknown = self._steady(wheel_stddev)
-        own = self._now_variance + unknown + _LEAST_BIAS**2
+        own = self._now_variance + unknown + self._bias**2
         correction, stddev = _between(expected - self._now, window_stddev**2, own)
         # The usual size lags behind a slip that grows, so the latest is checked as well.
         left = self._now + correction + gain - self.reference

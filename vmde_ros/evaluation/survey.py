@@ -34,10 +34,10 @@ class Survey:
         self.travel += float(np.linalg.norm(estimate.window.odometry_step[:3, 3]))
         kept = float(estimate.mask.mean())
         self._kept += kept
-        if kept < EMPTY_MASK:
-            self._empty[estimate.warning] += 1
         if "parallax" in estimate.sources:
             self.scale_stddevs.append(estimate.scale_stddev)
+        if kept < EMPTY_MASK and self.scale_stddevs:  # before the first motion it has to be
+            self._empty[estimate.warning] += 1
 
     def problems(self, images: int) -> list[str]:
         """What makes the recording unusable."""
@@ -53,7 +53,7 @@ class Survey:
             )
         elif np.median(self.scale_stddevs) > POOR_SCALE:
             found.append(CONTRADICTION)
-        elif self.kept < _NOTHING_KEPT:
+        elif self.kept < _NOTHING_KEPT and self._empty:
             found.append(self._empty.most_common(1)[0][0])
         return found
 

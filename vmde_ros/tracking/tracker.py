@@ -17,6 +17,7 @@ from vmde_ros.tracking.window import MAX_CORNER_ERROR, Corners, Window
 
 MAX_VIEWS = 12
 _MIN_TRACKS = 12
+_LEAST_FITTING = 0.25
 _MAX_PAUSE = 3 * NANOSECONDS
 MAX_OFFSET_CHANGE = NANOSECONDS // 20
 _AS_STATED = Corrections()
@@ -112,7 +113,9 @@ def _adjusted(
         before[known], tracks.point[2, known], stddev[known], last.is_keyframe
     )
     tracks.seen[-1] &= adjustment.corner_error[-1] < MAX_CORNER_ERROR
-    if tracks.seen[-1].sum() < _MIN_TRACKS:
+    # Young tracks fit almost any pose, so only the older ones can refute this one.
+    refuted = known.sum() >= _MIN_TRACKS and tracks.seen[-1, known].mean() < _LEAST_FITTING
+    if refuted or tracks.seen[-1].sum() < _MIN_TRACKS:
         return None
     steps = adjustment.relative_pose(-1, -2) @ last.relative_pose(kept[-1], -1), np.linalg.inv(step)
     return Window(views, corrections, adjustment, tracks, drift, *steps, followed, at_keyframe)
