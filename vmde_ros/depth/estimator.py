@@ -122,7 +122,7 @@ class DepthEstimator:
         self, window: Window, measurement: Measurement | None, ground: Ground, settings: Settings
     ) -> DepthEstimate:
         update, scale = self._update(measurement), ground.scale
-        if update is Update.RENEW and self._anchor:
+        if measurement and self._has_depth and self._anchor:
             self._traffic = updated_traffic(self._traffic, window, self._anchor)
         single = self._single_image(window, update, ground)
         inputs = self._step_inputs(window, update, measurement, ground, single)
