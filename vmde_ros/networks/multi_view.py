@@ -1,4 +1,4 @@
-"""The network that turns matching costs into depth and its doubt."""
+"""The network that turns matching costs into depth and its σ."""
 
 from itertools import pairwise
 from pathlib import Path
@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
 
     picture: Tensor  # (B, 3, H / 2, W / 2), RGB in 0 to 1
     costs: Tensor  # (B, SOURCES * PLANES, H / 4, W / 4), 0 to 1
-    hints: Tensor  # (B, HINTS, H / 4, W / 4): see estimation.evidence
+    hints: Tensor  # (B, HINTS, H / 4, W / 4): see depth.evidence
 
 
 class ParallaxPrediction(NamedTuple):

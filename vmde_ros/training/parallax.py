@@ -1,15 +1,20 @@
 """Train the bundled parallax network on the simulator alone."""
 
+import hashlib
+import json
 import multiprocessing
 from argparse import ArgumentParser
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
+import vmde_ros
 from vmde_ros.backends.device import choose_device, mixed_precision
 from vmde_ros.backends.threads import limit_threads
 from vmde_ros.depth.evidence import MIRRORED_HINTS
@@ -64,7 +69,21 @@ def parallax_loss(prediction: ParallaxPrediction, log_depth: Tensor) -> Tensor:
     return 3 * absolute + 0.3 * likelihood + 0.3 * cross_entropy
 
 
-def main() -> None:
+def code_digest() -> str:
+    """Of the whole package: nearly any module can change what a sample holds."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(vmde_ros.__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+def work_paths(work: Path, recipe: dict[str, Any]) -> tuple[Path, Path]:
+    """The samples' folder and the checkpoint, named so that no other recipe finds them."""
+    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:12]
+    return work / f"samples-{recipe['code']}", work / f"checkpoint-{digest}"
+
+
+def main(argv: Sequence[str] | None = None) -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument(
@@ -76,13 +95,17 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int, default=multiprocessing.cpu_count())
     parser.add_argument("--device", default="auto")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
     device = choose_device(arguments.device)
+
+    recipe = {name: getattr(arguments, name) for name in ("episodes", "steps", "batch", "seed")}
+    recipe["code"] = code_digest()
+    folder, checkpoint = work_paths(arguments.work, recipe)
 
     first_seed = arguments.seed * SEEDS_PER_RUN
     seeds = range(first_seed, first_seed + arguments.episodes, EPISODES_PER_SHARD)
     with multiprocessing.get_context("spawn").Pool(arguments.threads) as pool:
-        shards = pool.imap(partial(write_shard, arguments.work), seeds)
+        shards = pool.imap(partial(write_shard, folder), seeds)
         groups = read_shards(list(tqdm(shards, "Simulating", len(seeds))))
 
     limit_threads(arguments.threads)
@@ -100,10 +123,9 @@ def main() -> None:
         Muon([{"params": list(network.parameters()), "lr": LEARNING_RATE}], WEIGHT_DECAY),
         random_loss,
         lambda progress: progress.steps / arguments.steps,
-        Checkpoint(arguments.work / "checkpoint", {"seed": arguments.seed}),
+        Checkpoint(checkpoint, recipe),
         ProcessGroup(device),
     )
-    recipe = {name: getattr(arguments, name) for name in ("episodes", "steps", "batch", "seed")}
     network.save(arguments.output, recipe)
 
 
