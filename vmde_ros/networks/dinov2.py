@@ -34,7 +34,10 @@ class TransformerBlock(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         qkv = self.qkv(self.norm1(tokens)).unflatten(-1, (3, self.heads, -1))
         query, key, value = qkv.permute(2, 0, 3, 1, 4).unbind()
-        attended = functional.scaled_dot_product_attention(query, key, value)
+        if tokens.is_cuda:
+            attended = functional.scaled_dot_product_attention(query, key, value)
+        else:  # in bfloat16 on a CPU, this takes half the fused kernel's time
+            attended = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(dim=-1) @ value
         tokens = tokens + self.merge(attended.transpose(1, 2).flatten(2))
         return tokens + self.contract(functional.gelu(self.expand(self.norm2(tokens))))
 

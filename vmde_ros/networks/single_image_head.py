@@ -32,6 +32,14 @@ class Prediction(NamedTuple):
     floor: Tensor  # (B, 1, H/2, W/2) probability of drivable floor
 
 
+class _Plane(NamedTuple):
+    """The floor behind each pixel, (B, 1, H/2, W/2) each."""
+
+    log_depth: Tensor  # in camera heights; 0 if no floor is known
+    log_ahead: Tensor  # of the level distance ahead, per unit of depth
+    unreached: Tensor  # 1 where the ray does not meet it
+
+
 def _convolutions(channels_in: int, channels: int, stride: int = 1) -> nn.Sequential:
     layers = nn.Conv2d(channels_in, channels, 3, stride, 1), nn.Conv2d(channels, channels, 3, 1, 1)
     for layer in layers:
@@ -59,6 +67,45 @@ class _Refinement(nn.Module):
         return coarse + self.refine(torch.cat([coarse, picture, geometry], dim=1))
 
 
+class _Footing(nn.Module):
+    """What stands on the floor is as far away as the floor at its foot, and geometry gives that.
+
+    This learns where to believe it, and passes the correction on to patches of the same thing.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.judge = nn.Sequential(nn.Linear(channels + 8, 32), nn.ReLU(), nn.Linear(32, 4))
+        self.likeness = nn.Linear(2 * _TOKEN_WIDTH, 48)
+
+    def forward(
+        self, features: Tensor, patches: Tensor, own: Tensor, floor: Tensor, plane: _Plane
+    ) -> tuple[Tensor, Tensor]:
+        """Log depth and its raw stddev, from the network's `own` depth and its `floor` logit."""
+        floor = floor.detach()
+        # Going up a column, the farthest floor so far is the foot of what comes next.
+        ahead = plane.log_depth + plane.log_ahead - 2 * (-floor).relu() - 10 * plane.unreached
+        foot = ahead.flip(2).cummax(dim=2).values.flip(2) - plane.log_ahead
+        seen = ((floor > 0) & (plane.unreached == 0)).flip(2).cumsum(dim=2).flip(2).clamp(max=1)
+        gap, above = (foot - own).clamp(-1.5, 1.5) * seen, (plane.log_depth - foot).tanh() * seen
+        probability, beyond = floor.sigmoid(), (own - plane.log_depth).tanh()
+        cues = [2 * gap, 3 * gap.abs(), seen, above, foot * seen / 2, probability, beyond, own / 2]
+        cues = torch.cat([features, torch.cat(cues, dim=1).detach().to(features.dtype)], dim=1)
+        verdicts = self.judge(cues.permute(0, 2, 3, 1)).permute(0, 3, 1, 2).float()
+        trust, on_foot, on_plane, stddev = verdicts.split(1, dim=1)
+
+        grid, weight = patches.shape[1:3], trust.sigmoid() * seen * (1 - probability)
+        votes = functional.adaptive_avg_pool2d(torch.cat([weight * gap, weight], dim=1), grid)
+        keys = functional.normalize(self.likeness(patches).flatten(1, 2), dim=2)
+        shares = (12 * keys @ keys.mT).softmax(dim=2)
+        votes = (shares @ votes.flatten(2).mT).mT.unflatten(2, grid).float()
+        corrected = own + _resized(votes[:, :1] / (votes[:, 1:] + 0.05), own.shape[2:])
+
+        log_depth = torch.lerp(corrected, own + gap, (on_foot - 1).sigmoid() * seen)
+        on_plane = (on_plane + floor).sigmoid() * (1 - plane.unreached)
+        return torch.lerp(log_depth, plane.log_depth, on_plane), stddev
+
+
 class Head(nn.Module):
     """Attention among the patches finds the layout; convolutions on the picture find outlines."""
 
@@ -81,22 +128,27 @@ class Head(nn.Module):
         self.levels = nn.ModuleList(
             [_Refinement(96, 40, 96), _Refinement(96, 24, 48), _Refinement(48, 16, 24)]
         )
-        self.per_pixel, self.per_picture = nn.Conv2d(24, 4, 1), nn.Linear(_TOKEN_WIDTH, 1)
+        self.per_pixel, self.per_picture = nn.Conv2d(24, 3, 1), nn.Linear(_TOKEN_WIDTH, 1)
+        self.footing = _Footing(24)
         nn.init.normal_(self.per_pixel.weight, std=0.01)
 
     def forward(self, patches: Tensor, image: Tensor, viewpoint: Viewpoint) -> Prediction:
         grid, has_floor = patches.shape[1:3], _per_picture(viewpoint.camera_height > 0)
         log_height = _per_picture(viewpoint.camera_height).clamp(min=1e-3).log() * has_floor
         rise = (viewpoint.rays * viewpoint.up[..., None, None]).sum(1, keepdim=True)
-        floor_log_depth = -(-rise).clamp(min=1 / _FARTHEST_FLOOR).log() * has_floor
-        geometry = _geometry(viewpoint, rise, floor_log_depth, has_floor, log_height)
+        plane = _Plane(
+            -(-rise).clamp(min=1 / _FARTHEST_FLOOR).log() * has_floor,
+            (1 - rise * _per_picture(viewpoint.up[:, 2])).clamp(min=0.05).log(),
+            1 - (-rise > 1 / _FARTHEST_FLOOR) * has_floor,
+        )
+        geometry = _geometry(viewpoint, rise, plane.log_depth, has_floor, log_height)
 
         seen = self.project(patches)
         tokens = seen + self.locate(_patch_geometry(geometry, viewpoint, grid))
         tokens = tokens + self.neighbours(tokens.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
         tokens = self.blocks(tokens.flatten(1, 2).float())
-        quarters = self.quarter(torch.cat([tokens.unflatten(1, grid), seen], dim=-1))
-        features = functional.pixel_shuffle(quarters.permute(0, 3, 1, 2), 2)
+        patches = torch.cat([tokens.unflatten(1, grid), seen], dim=-1)
+        features = functional.pixel_shuffle(self.quarter(patches).permute(0, 3, 1, 2), 2)
 
         pyramid = [_channels_last(4 * (image - image.mean((2, 3), keepdim=True)))]
         for stage in self.picture:
@@ -106,10 +158,10 @@ class Head(nn.Module):
             features = level(features, pyramid.pop(), geometry)
 
         with torch.autocast(image.device.type, enabled=False):
-            own, on_plane, stddev, floor = self.per_pixel(features.float()).split(1, dim=1)
+            own, stddev, floor = self.per_pixel(features.float()).split(1, dim=1)
             shared = _per_picture(self.per_picture(tokens.float().mean(1)))
-        # Where it sees the floor's plane, it need not learn the depth: geometry gives it.
-        log_depth = torch.lerp(own + 1, floor_log_depth, on_plane.sigmoid() * has_floor)
+        log_depth, widening = self.footing(features, patches, own + 1, floor, plane)
+        stddev = stddev + widening
         return Prediction(log_depth + log_height, _stddev(stddev), _stddev(shared), floor.sigmoid())
 
 

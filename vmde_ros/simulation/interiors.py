@@ -27,7 +27,7 @@ class Interior(Enum):
     OFFICE = (4.0, 24.0), (3.0, 14.0), (2.5, 4.0)
     CORRIDOR = (5.0, 45.0), (1.2, 4.0), (2.3, 3.4)
     SHOP = (8.0, 30.0), (6.0, 18.0), (2.8, 5.0)
-    WAREHOUSE = (10.0, 50.0), (7.0, 28.0), (3.5, 11.0)
+    WAREHOUSE = (10.0, 50.0), (7.0, 28.0), (4.0, 13.0)
 
 
 _f, _i = furniture, industry
@@ -75,7 +75,7 @@ def build_interior(builder: SceneBuilder, kind: Interior) -> Scene:
     low, high = builder.enclose(length, width)
     floor = builder.concrete() if kind is Interior.WAREHOUSE else builder.floor()
     _lay_floor(builder, floor, low, high)
-    walls = Walls(builder, height)
+    walls = Walls(builder, height, floor)
     for side in range(4):
         _build_side(builder, kind, walls, side, height)
     spacing = builder.uniform(0.8, 1.5) * height
@@ -132,7 +132,7 @@ def _build_side(
         builder.place(thing, x, y, yaw, check=check)
 
     u, beyond = builder.uniform, Thing()
-    if builder.chance(0.2):
+    if builder.chance(0.7 if walls.bare else 0.15):
         openings: tuple[Opening, ...] = ()
     elif builder.chance(0.35):
         openings = (Opening.WINDOW,)
@@ -151,7 +151,7 @@ def _build_side(
             thing = builder.pick(*_BY_THE_WALL[kind])(builder)
             put(thing, thing.depth / 2 + 0.1 - depth, u(-0.4, 0.4) * length, check=True)
     put(walls.wall(length + 2 * THICKNESS, *openings), 0, 0)
-    crowding = u(0, 0.25) if kind is Interior.CORRIDOR else u(0.1, 0.9)
+    crowding = u(0, 0.25) if kind is Interior.CORRIDOR else u(0.1, 0.9) / (1 + 3 * walls.bare)
     for _ in range(min(round(length * crowding), _MOST_THINGS // 4)):
         thing = builder.pick(*_BY_THE_WALL[kind])(builder)
         put(thing, THICKNESS / 2 + 0.03 + thing.depth / 2, u(-0.45, 0.45) * length, check=True)

@@ -40,7 +40,7 @@ def stills(seed: int, count: int, photographs: bool = False) -> Iterator[Still]:
     random = np.random.default_rng([seed, 3])
     builder = SceneBuilder(random, np.array([[0, 0, 0, 0.5]]), 0.1, photographs)
     draw, interior = random.random(), any_interior(random)
-    street, yard = draw < 0.24, draw > 0.94
+    street, yard = draw < 0.22, draw > 0.96
     if street:
         scene = build_street(builder, builder.uniform(70, 130), builder.pick(1, 6, 6))
     else:

@@ -12,6 +12,7 @@ from vmde_ros.simulation.thing import Thing
 
 THICKNESS = 0.14
 _FACE = THICKNESS / 2
+_HALL_HEIGHT = 3.5
 
 
 class Opening(Enum):
@@ -23,17 +24,22 @@ class Opening(Enum):
 class Walls:
     """The walls of one building, which share a style. Each runs along y, and faces +x."""
 
-    def __init__(self, m: Materials, height: float) -> None:
+    def __init__(self, m: Materials, height: float, floor: Material) -> None:
         self._m, self._height = m, height
         self.paint, self._trim, self._door = m.wall(), m.board(), m.board()
         self._skirting = m.pick(0, 0.06, 0.1, 0.1, 0.15, m.uniform(0.1, 1.2))
         self._rail = m.pick(0, 0, 0, m.uniform(0.7, 2.2))
         self._decorated = m.pick(0, 0.2, 0.5, 0.9)
+        self.bare = m.chance(0.4 if height > _HALL_HEIGHT else 0.12)
+        if self.bare:
+            self._skirting = self._rail = self._decorated = 0
+            if m.chance(0.5):  # hard to tell from the floor, and in a hall from an overcast sky
+                self.paint = m.textured(floor.colour, 3, m.pick(0, 0.1, 0.3), "speckle")
 
     def wall(self, length: float, *openings: Opening) -> Thing:
         """With some of those kinds of opening, at random."""
         m, thing = self._m, Thing()
-        paint = self.paint if m.chance(0.75) else m.wall()
+        paint = self.paint if self.bare or m.chance(0.75) else m.wall()
         start, spacing = -length / 2, m.log_uniform(1.5, 9)
         while openings:
             kind, left = m.pick(*openings), start + m.uniform(0.1, 1) * spacing

@@ -1,16 +1,20 @@
 """Trains the bundled single-image network on the simulator. Run it again to resume."""
 
 import os
+import random
 import time
 from argparse import ArgumentParser, Namespace
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 
-from vmde_ros.backends.device import choose_device, mixed_precision
+from vmde_ros.backends.device import choose_device, inference_type, mixed_precision
+from vmde_ros.backends.threads import keep_freed_memory
 from vmde_ros.networks.dinov2 import load_encoder
 from vmde_ros.networks.single_image import TAPS, SingleImageNetwork, patch_grid
 from vmde_ros.networks.single_image_head import Head
@@ -20,9 +24,10 @@ from vmde_ros.training.single_image_data import Batch, PictureStore, Simulators
 from vmde_ros.training.single_image_loss import supervised_loss
 
 FIRST_SEED = 1_000_000  # tests and benchmarks use the seeds below it
-PATCH_COUNTS = (192, 300, 300, 400)  # so that one head serves each
-_RATE, _WEIGHT_DECAY = 2e-3, 0.05
+_PATCH_COUNTS = (192, 300, 300)  # so that one head serves either
+_RATE, _WEIGHT_DECAY = 1.5e-3, 0.08
 _DROPOUT = 0.15
+_REUSED_PICTURES = 2400  # 2.3 MB each
 _SAVE_PERIOD = 30.0  # seconds
 
 
@@ -31,6 +36,10 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     parser.add_argument("output", type=Path, help="its checkpoint is kept beside it")
     parser.add_argument("--minutes", type=float, default=7.0, help="of training, over all runs")
     parser.add_argument("--batch", type=int, default=64)
+    parser.add_argument(
+        "--halved", type=float, default=0.0, help="share of the time spent at half the resolution"
+    )
+    parser.add_argument("--reuse", type=int, default=1, help="steps for each batch encoded")
     parser.add_argument("--workers", type=int, default=max(1, (os.cpu_count() or 1) - 1))
     parser.add_argument(
         "--keep", type=int, default=25_000, help="pictures of each size, 0.4 MB each"
@@ -40,44 +49,71 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     return parser.parse_args(argv)
 
 
+class EncodedBatches:
+    """On a CPU the encoder costs more than the head, so its output is used `reuse` times."""
+
+    def __init__(
+        self, network: SingleImageNetwork, simulators: Simulators, options: Namespace
+    ) -> None:
+        self._network, self._simulators = network, simulators
+        self._size, self._reuse = options.batch, options.reuse
+        self._device = network.encoder.positions.device
+        self.store = PictureStore(options.keep, self._device)
+        self._recent: deque[tuple[Tensor, Batch]] = deque(maxlen=_REUSED_PICTURES // self._size)
+        self._random, self._drawn = random.Random(0), 0
+
+    def draw(self) -> tuple[Tensor, Batch]:
+        self._drawn += 1
+        if len(self._recent) > 10 * self._reuse and self._drawn % self._reuse:
+            return self._random.choice(self._recent)
+        worlds = max(1, self._size // 4) if len(self.store) else self._size
+        for picture in self._simulators.take(worlds, wait=not len(self.store)):
+            self.store.add(picture)
+        batch = self.store.batch(self._size)
+        grid = patch_grid(batch.image, self._random.choice(_PATCH_COUNTS))
+        image = batch.image.to(inference_type(self._device))
+        encoded = self._network.encoder(image, grid, self._network.taps), batch
+        if self._reuse > 1:
+            self._recent.append(encoded)
+        return encoded
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     options = parse(argv)
     torch.manual_seed(0)
+    keep_freed_memory()
     network = SingleImageNetwork(load_encoder(options.encoder, max(TAPS)), Head(len(TAPS)))
     checkpoint = Checkpoint(options.output.with_suffix(".checkpoint"), {"taps": list(TAPS)})
     with Simulators(options.workers) as simulators:
         device = choose_device(options.device)
         torch.backends.cuda.enable_cudnn_sdp(False)  # it would plan anew for every shape
-        head = network.to(device).head
+        network.encoder.to(device, inference_type(device))
+        head = network.head.to(device)
         optimizer = Muon([{"params": list(head.parameters()), "lr": _RATE}], _WEIGHT_DECAY)
         progress = checkpoint.restore(head, optimizer) if checkpoint.path.exists() else Progress()
         # No step takes more than a batch of worlds, so a resumed run sees only new ones.
         simulators.start(FIRST_SEED + progress.steps * options.batch)
-        store, fresh = PictureStore(options.keep, device), simulators.take(options.batch, wait=True)
+        batches = EncodedBatches(network, simulators, options)
+        features, batch = batches.draw()
         start, saved = time.monotonic() - progress.seconds, progress.seconds
         while progress.seconds < (duration := 60 * options.minutes):
-            for picture in fresh:
-                store.add(picture)
-            patches = PATCH_COUNTS[progress.steps % len(PATCH_COUNTS)]
-            loss, terms = _loss(network, store.batch(options.batch), patches)
-            optimizer.descend(loss, progress.seconds / duration)
-            fresh = simulators.take(1 + options.batch // 8, wait=False)
+            done = progress.seconds / duration
+            loss, terms = _loss(head, features, batch.halved() if done < options.halved else batch)
+            optimizer.descend(loss, done)
+            features, batch = batches.draw()
             progress = Progress(progress.steps + 1, time.monotonic() - start)
             if progress.seconds >= min(saved + _SAVE_PERIOD, duration):
-                saved = progress.seconds
+                saved, pictures = progress.seconds, len(batches.store)
                 checkpoint.save(head, optimizer, progress)
                 network.save(options.output, {**asdict(progress), "batch": options.batch})
                 figures = "  ".join(f"{name} {term.item():.3f}" for name, term in terms.items())
-                print(f"{saved:.0f} s  {progress.steps} steps  {len(store)} pictures  {figures}")
+                print(f"{saved:.0f} s  {progress.steps} steps  {pictures} pictures  {figures}")
 
 
-def _loss(
-    network: SingleImageNetwork, batch: Batch, patches: int
-) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
-    with mixed_precision(batch.image.device):
-        features = network.encoder(batch.image, patch_grid(batch.image, patches), network.taps)
-        features = functional.dropout(features, _DROPOUT)
-        prediction = network.head(features, batch.image, batch.viewpoint)
+def _loss(head: Head, features: Tensor, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+    kept = functional.dropout(torch.ones_like(features[:, :1, :1]), _DROPOUT)
+    with mixed_precision(features.device):
+        prediction = head(features * kept, batch.image, batch.viewpoint)
     return supervised_loss(prediction, batch)
 
 

@@ -27,6 +27,20 @@ class Batch(NamedTuple):
     floor: Tensor  # the same shape, 0 or 1
     sky: Tensor
 
+    def halved(self) -> "Batch":
+        # The truth is that of one pixel in four, and so is the ray that goes with it.
+        rays, log_depth, floor, sky = (
+            each[..., ::2, ::2] for each in (self.viewpoint.rays, *self[2:])
+        )
+        viewpoint = self.viewpoint._replace(rays=rays)
+        return Batch(
+            functional.avg_pool2d(self.image, 3, 2, 1, count_include_pad=False),
+            viewpoint,
+            log_depth,
+            floor,
+            sky,
+        )
+
 
 def _simulate(seed: int) -> list[tuple[np.ndarray, ...]]:
     """Image; depth, negative on the floor; intrinsics, up, height and whether on wheels."""
@@ -130,16 +144,16 @@ def _cropped(
         [torch.diag_embed(torch.cat([share * flip, share], 1)), centre[..., None]], 2
     )
     fine = functional.affine_grid(affine, [count, 1, height, width], align_corners=False)
-    half = functional.affine_grid(affine, [count, 1, height // 2, width // 2], align_corners=False)
+    half = functional.affine_grid(affine, [count, 1, height // 2, width // 2], False)
     image = functional.grid_sample(
-        image.permute(0, 3, 1, 2) / 255, fine, "bicubic", "border", False
+        image.permute(0, 3, 1, 2) / 255, fine, "bilinear", "border", False
     )
     depth = functional.grid_sample(depth[:, None].float(), half, "nearest", "border", False)
     fx, fy, cx, cy = intrinsics.T[..., None, None]
     x = (((half[..., 0] + 1) * width - 1) / 2 - cx) / fx * flip[..., None]
     y = (((half[..., 1] + 1) * height - 1) / 2 - cy) / fy
     rays = torch.stack([x, y, torch.ones_like(x)], dim=1)
-    return image.clamp(0, 1), depth, rays, torch.cat([up[:, :1] * flip, up[:, 1:]], dim=1)
+    return image, depth, rays, torch.cat([up[:, :1] * flip, up[:, 1:]], dim=1)
 
 
 def _as_calibrated(
@@ -165,7 +179,7 @@ def recoloured(image: Tensor) -> Tensor:
         return stddev * torch.randn(count, *shape or (1, 1, 1), device=image.device)
 
     blurred = functional.avg_pool2d(image, 3, 1, 1, count_include_pad=False)
-    image = image + (normal(0.7) + 0.3).clamp(-1, 2) * (image - blurred)
+    image = image + (normal(0.7) + 0.6).clamp(-1, 2) * (image - blurred)
     image = torch.lerp(image.mean(1, keepdim=True), image, normal(0.3).exp())
     shading = functional.interpolate(normal(0.12, 1, 3, 4), (height, width), mode="bilinear")
     image = image * (shading + normal(0.15) + normal(0.05, 3, 1, 1)).exp()

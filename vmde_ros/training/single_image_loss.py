@@ -11,6 +11,7 @@ from vmde_ros.training.single_image_data import Batch
 
 _OUTLINE_REACH, _OUTLINE_STEP = 0.04, -math.log(0.8)  # share of the width; a fifth nearer
 _FLOOR_WEIGHT, _SKY_WEIGHT, _OUTLINE_WEIGHT = 0.5, 0.1, 2.5
+_CAUTION = 0.12  # too far costs this much more, and too near this much less
 _TERM_WEIGHTS = {
     "depth": 1.0,
     "slopes": 1.0,
@@ -32,14 +33,15 @@ def pixel_weights(batch: Batch) -> Tensor:
 
 
 def supervised_loss(prediction: Prediction, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-    """The total, and its terms. The depth fits the median, and the stddevs fit what is left."""
+    """The total, and its terms. The depth fits about the median, and the stddevs what is left."""
     weights, error = pixel_weights(batch), prediction.log_depth - batch.log_depth
     precision = ~batch.sky / prediction.stddev.detach() ** 2 + 1e-6
     shared = (precision * error).sum((2, 3), keepdim=True) / precision.sum((2, 3), keepdim=True)
     scale_is_free = (batch.viewpoint.camera_height == 0).view(-1, 1, 1, 1)
+    residual = error - shared * scale_is_free
     likelihood = torch.where(batch.floor > 0, prediction.floor, 1 - prediction.floor)
     terms = {
-        "depth": (weights * (error - shared * scale_is_free).abs()).mean(),
+        "depth": (weights * (residual.abs() + _CAUTION * residual * ~scale_is_free)).mean(),
         "slopes": _slope_error(error, weights),
         "scale": (shared * scale_is_free).abs().mean(),
         "stddev": (weights * _surprise((error - shared).detach(), prediction.stddev)).mean(),
