@@ -24,6 +24,7 @@ class Batch:
     sources: Tensor  # (2, B, 3, H, W)
     sources_from_view: Tensor  # (2, B, 4, 4); a first view's first source is its second view
     landmarks: Tensor  # (B, N, 4): ray x, ray y, depth, relative standard deviation
+    floors: Tensor  # (B, 5), as in `View`
     usable: Tensor  # (1, 1, H, W): 0 on parts of the robot, 1 elsewhere
 
 
@@ -42,18 +43,19 @@ class BatchSampler:
         numbers = [first for first, _ in chosen] + [second for _, second in chosen]
         counterparts = numbers[pairs:] + numbers[:pairs]
         camera, crop = self._random_crop()
-        pictures, poses, landmarks = [], [], []
+        pictures, poses, landmarks, floors = [], [], [], []
         for number, counterpart in zip(numbers, counterparts, strict=True):
             view = self._store.view(number)
             sources = self._choose_sources(number, view, counterpart)
-            shown = [number, *view.partners[sources]]
-            pictures.append([resize(self._store.image(n)[crop], camera.size) for n in shown])
+            used = [number, *view.partners[sources]]
+            pictures.append([resize(self._store.image(n)[crop], camera.size) for n in used])
             poses.append(view.partners_from_view[sources])
             rows = view.landmarks[
                 self._random.integers(len(view.landmarks), size=LANDMARKS_PER_VIEW)
             ]
             rows[:, :2] = self._stored_camera.unproject(rows[:, :2])[:, :2]
             landmarks.append(rows)
+            floors.append(view.floor)
         images = [to_tensor(stack, self._device).contiguous() for stack in np.stack(pictures, 1)]
         usable = np.ones(camera.size[::-1], bool)
         if self._store.ignored is not None:
@@ -64,6 +66,7 @@ class BatchSampler:
             torch.stack(images[1:]),
             torch.from_numpy(np.stack(poses, axis=1)).float().to(self._device),
             torch.from_numpy(np.stack(landmarks)).float().to(self._device),
+            torch.from_numpy(np.stack(floors)).float().to(self._device),
             torch.from_numpy(usable).float().to(self._device)[None, None],
         )
 

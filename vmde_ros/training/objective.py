@@ -20,6 +20,13 @@ OBSTACLE_WEIGHT = 0.6
 
 def objective(network: SingleImageNetwork, batch: Batch, options: TrainingOptions) -> Tensor:
     depth, stddev = _predict(network, batch.images, batch.camera)
+    loss = site_loss(depth, stddev, batch, options)
+    loss = loss + OBSTACLE_WEIGHT * obstacle_error(network, batch, depth)
+    return loss + SMOOTHNESS_WEIGHT * roughness(depth, batch.images)
+
+
+def site_loss(depth: Tensor, stddev: Tensor, batch: Batch, options: TrainingOptions) -> Tensor:
+    """The negative bound, and the error at the landmarks."""
     error = reconstruction_error(
         batch.images,
         batch.sources,
@@ -34,9 +41,7 @@ def objective(network: SingleImageNetwork, batch: Batch, options: TrainingOption
         second_from_first = batch.sources_from_view[0, : len(first.depth)]
         bound = cloud_bound(first, second, second_from_first, batch.camera)
         loss = loss - options.transport_weight * bound.mean()
-    loss = loss + LANDMARK_WEIGHT * landmark_error(depth, batch.landmarks, batch.camera)
-    loss = loss + OBSTACLE_WEIGHT * obstacle_error(network, batch, depth)
-    return loss + SMOOTHNESS_WEIGHT * roughness(depth, batch.images)
+    return loss + LANDMARK_WEIGHT * landmark_error(depth, batch.landmarks, batch.camera)
 
 
 def landmark_error(depth: Tensor, landmarks: Tensor, camera: Pinhole) -> Tensor:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from vmde_ros.errors import VmdeError
 from vmde_ros.training.checkpoint import Progress
 
+BUNDLED_NETWORK = "bundled"  # adapt it, instead of training a ResNet-18
+
 
 @dataclass(frozen=True)
 class TrainingOptions:
@@ -12,7 +14,7 @@ class TrainingOptions:
     steps: int | None = None  # instead of minutes, for a run that repeats exactly
     transport_weight: float = 0.002
     reconstruction: str = "ssim"
-    encoder: str = "imagenet"  # or "random", or a file with ResNet-18 weights
+    encoder: str = "imagenet"  # or "random", a file with ResNet-18 weights, or BUNDLED_NETWORK
     width: int = 64  # channels of the first stage; ImageNet weights need 64
     pixels: int = 176 * 128
     seed: int = 0

@@ -60,7 +60,7 @@ class _Loss(nn.Module):
 
 
 @contextmanager
-def joined_team(device: torch.device) -> Iterator[ProcessGroup]:
+def joined_group(device: torch.device) -> Iterator[ProcessGroup]:
     size = int(os.environ.get("WORLD_SIZE", 1))
     if size == 1 or "LOCAL_RANK" not in os.environ:
         yield ProcessGroup(device)

@@ -37,12 +37,9 @@ def train(
     Each rank reads its share of the recordings and learns from all. The leader gets the model.
     """
     device = group.device
-    with _scratch_folder(output, group) as folder:
+    with scratch_folder(output, group) as folder:
         store = ViewStore(folder)
-        for position, frames in enumerate(recordings):
-            if position % group.size == group.rank:
-                store.add_recording(position, frames)
-        store.share_with(group)
+        store.read(recordings, group)
         pair_count = len(store.training_pairs())
         assert store.camera is not None
         camera = store.camera.with_pixels(options.pixels)
@@ -53,10 +50,7 @@ def train(
         initialise_encoder(network.encoder, options.encoder)
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-        # The budget may change between the parts of a run; nothing else may.
-        run = {k: v for k, v in asdict(options).items() if k not in ("minutes", "steps")}
-        run["recordings"] = [checksum for _, checksum in sorted(store.checksums.items())]
-        checkpoint = Checkpoint(output.with_name(f"{output.name}.checkpoint"), run)
+        checkpoint = checkpoint_for(output, options, store)
         sampler = BatchSampler(store, camera, device)
         progress = optimise(
             network,
@@ -84,8 +78,15 @@ def train(
     return model
 
 
+def checkpoint_for(output: Path, options: TrainingOptions, store: ViewStore) -> Checkpoint:
+    # The budget may change between the parts of a run; nothing else may.
+    run = {k: v for k, v in asdict(options).items() if k not in ("minutes", "steps")}
+    run["recordings"] = [checksum for _, checksum in sorted(store.checksums.items())]
+    return Checkpoint(output.with_name(f"{output.name}.checkpoint"), run)
+
+
 @contextmanager
-def _scratch_folder(output: Path, group: ProcessGroup) -> Iterator[Path]:
+def scratch_folder(output: Path, group: ProcessGroup) -> Iterator[Path]:
     """Beside the output, because /tmp is often held in memory, and under a fixed name, so that
     the next run clears what a power failure left."""
     folder = output.with_name(f".{output.name}.views")

@@ -2,10 +2,11 @@
 
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from vmde_ros.calibration.time_offset import TimeOffsetEstimator
@@ -14,6 +15,7 @@ from vmde_ros.errors import VmdeError
 from vmde_ros.files import save_array
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.floor import Floor
 from vmde_ros.tracking.tracker import MAX_VIEWS, Tracker
 from vmde_ros.tracking.window import Window
 from vmde_ros.training.process_group import ProcessGroup
@@ -36,13 +38,26 @@ class View:
     partners: np.ndarray  # (P,) keyframes with useful parallax to this one
     partners_from_view: np.ndarray  # (P, 4, 4)
     landmarks: np.ndarray  # (N, 4): pixel x, pixel y, depth, relative standard deviation
+    floor: np.ndarray  # (5,): up, the tilt's standard deviation and the height; zeros if unknown
+
+
+# From a recording to each frame's window and floor, both in the odometry's metres.
+Tracking = Callable[[Iterable[Frame]], Iterator[tuple[Window, Floor | None]]]
+
+
+def without_floor(frames: Iterable[Frame]) -> Iterator[tuple[Window, None]]:
+    tracker, time_offset = Tracker(), TimeOffsetEstimator()
+    for frame in frames:
+        window = tracker.track(frame)
+        time_offset.observe(window)
+        yield window, None
 
 
 class ViewStore:
     """Keyframes by number, kept on disk so that memory does not grow with the bag."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, tracking: Tracking = without_floor) -> None:
+        self._folder, self._tracking = folder, tracking
         self.checksums: dict[int, int] = {}  # of each recording's stamps, for a resumed run
         self.camera: Pinhole | None = None
         self.ignored: np.ndarray | None = None
@@ -51,29 +66,45 @@ class ViewStore:
         self.median_depths: list[float] = []
         self.scale_stddevs: list[float] = []
 
+    def read(self, recordings: Iterable[Iterable[Frame]], group: ProcessGroup) -> None:
+        """Each rank reads its share, and then has them all."""
+        for position, frames in enumerate(recordings):
+            if position % group.size == group.rank:
+                self.add_recording(position, frames)
+        self.share_with(group)
+
     def add_recording(self, position: int, frames: Iterable[Frame]) -> None:
         """Store its keyframes, and hold a stretch from its middle out for calibration."""
         first = count = position * _NUMBERS_PER_RECORDING
         checksum = 0
-        tracker, time_offset = Tracker(), TimeOffsetEstimator()
         numbers: list[int] = []  # of the window's views
-        for frame in frames:
+        floors: list[list[float]] = []
+        for window, floor in self._tracking(frames):
+            frame = window.frames[-1]
             self._check_camera(frame.camera)
             self.ignored = frame.ignored
             checksum = zlib.crc32(str(frame.stamp).encode(), checksum)
-            window = tracker.track(frame)
-            time_offset.observe(window)
             if not window.is_keyframe:
                 continue
-            save_array(self._folder / f"{count}.npy", frame.image)
+            # All views share the stated camera, whatever has been learnt of the lens since.
+            stated_from_learnt = frame.camera.matrix @ np.linalg.inv(window.camera.matrix)
+            image = cv2.warpAffine(
+                window.image(-1),
+                stated_from_learnt[:2],
+                frame.camera.size,
+                borderMode=cv2.BORDER_REPLICATE,
+            )
+            save_array(self._folder / f"{count}.npy", image)
             numbers = [*numbers, count][-len(window.frames) :]
+            stated = [*floor.up, floor.tilt_stddev, floor.height] if floor else [0.0] * 5
+            floors = [*floors, stated][-len(window.frames) :]
             count += 1
             sweep = select_views(window)
             if sweep is None or sweep.offset_stddev > MAX_OFFSET_STDDEV:
                 continue
             # A view is rewritten until it is in the middle of the window, where it is best known.
             for view in range(len(numbers))[-MAX_VIEWS // 2 - 1 :]:
-                self._store(window, view, numbers)
+                self._store(window, view, numbers, floors[view])
         usable = sorted(number for number in self.partners if number >= first)
         held = round(HELD_OUT_SHARE * len(usable))
         start = (len(usable) - held) // 2
@@ -131,7 +162,7 @@ class ViewStore:
         with np.load(self._folder / f"{number}.npz") as arrays:
             return View(**arrays)
 
-    def _store(self, window: Window, view: int, numbers: list[int]) -> None:
+    def _store(self, window: Window, view: int, numbers: list[int], floor: list[float]) -> None:
         parallax, overlap = window.parallax(view)
         suitable = (parallax > PAIR_PARALLAX[0]) & (parallax < PAIR_PARALLAX[1])
         others = [
@@ -143,6 +174,7 @@ class ViewStore:
         if not others or len(found.pixels) < MIN_LANDMARKS:
             return
         depth = 1 / found.inverse_depth
+        pixels = window.frames[-1].camera.project(window.camera.unproject(found.pixels))
         if numbers[view] not in self.partners:
             self.median_depths.append(float(np.median(depth)))
             self.scale_stddevs.append(window.scale_stddev(view, others[0]))
@@ -151,7 +183,8 @@ class ViewStore:
             self._folder / f"{numbers[view]}.npz",
             partners=self.partners[numbers[view]],
             partners_from_view=[window.relative_pose(other, view) for other in others],
-            landmarks=np.column_stack([found.pixels, depth, found.stddev * depth]),
+            landmarks=np.column_stack([pixels, depth, found.stddev * depth]),
+            floor=floor,
         )
 
     def _check_camera(self, camera: Pinhole) -> None:
