@@ -16,9 +16,8 @@ from vmde_ros.training import adaptation, single_image
 
 
 @pytest.fixture(scope="module")
-def network():
-    assert vmde("fetch") == 0
-    return load_single_image()
+def network(encoder):
+    return load_single_image(str(encoder))
 
 
 def test_it_sees_metres_and_floor_in_worlds_that_it_never_saw(network):
@@ -72,10 +71,11 @@ def test_a_site_vouches_for_the_scale_only_where_it_has_been():
     assert [site(each, own).item() for each in (here, elsewhere)] == pytest.approx([0.04, 0.3])
 
 
-def test_the_trainer_resumes(network, tmp_path):
+def test_the_trainer_resumes(encoder, tmp_path):
     pytest.importorskip("skimage")
     output, steps = tmp_path / "head.safetensors", []
     options = [str(output), "--batch", "1", "--workers", "1", "--keep", "4", "--device", "cpu"]
+    options += ["--encoder", str(encoder)]
     seconds = 0.0
     for _ in range(2):
         single_image.main([*options, "--minutes", str((seconds + 1e-3) / 60)])
@@ -86,7 +86,7 @@ def test_the_trainer_resumes(network, tmp_path):
 
 
 def test_adapting_resumes_and_gives_a_model_for_the_pipeline(
-    network, training_bag, short_bag, tmp_path, monkeypatch, capsys
+    network, encoder, training_bag, short_bag, tmp_path, monkeypatch, capsys
 ):
     output, calls, loss = tmp_path / "site", [], adaptation.adaptation_loss
 
@@ -99,10 +99,13 @@ def test_adapting_resumes_and_gives_a_model_for_the_pipeline(
     monkeypatch.setattr(adaptation, "adaptation_loss", interrupted_once)
     monkeypatch.setattr(adaptation, "_MOST_PLACES", 3)
     monkeypatch.setattr(adaptation, "_MOST_JUDGES", 2)
-    command = ["train", training_bag, "-o", output, "--steps", 3, *SMALL]
+    settings = [*SMALL, "-p", f"encoder:={encoder}"]
+    command = ["train", training_bag, "-o", output, "--steps", 3, *settings]
     assert [vmde(*command), vmde(*command)] == [130, 0] and len(calls) == 4
     assert "The bundled network is" in capsys.readouterr().out
     assert list(tmp_path.iterdir()) == [output] and is_head(output)
-    adapted = load_single_image(head=output)
-    assert adapted.site and not torch.equal(adapted.head.project.weight, network.head.project.weight)
-    assert vmde("replay", short_bag, "-o", tmp_path / "depth", "--model", output, *SMALL) == 0
+    adapted = load_single_image(str(encoder), output)
+    assert adapted.site and not torch.equal(
+        adapted.head.project.weight, network.head.project.weight
+    )
+    assert vmde("replay", short_bag, "-o", tmp_path / "depth", "--model", output, *settings) == 0

@@ -11,12 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vmde_ros.backends.loading import NO_ENCODER
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.floor import Floor
 from vmde_ros.networks.single_image import SingleImageNetwork, Site, load_single_image
 from vmde_ros.networks.site_network import to_tensor
 from vmde_ros.pipeline import Pipeline
-from vmde_ros.settings import NO_ENCODER, Settings
+from vmde_ros.settings import Settings
 from vmde_ros.tracking.window import Window
 from vmde_ros.training.adaptation_loss import adaptation_loss
 from vmde_ros.training.batches import BatchSampler
