@@ -57,7 +57,7 @@ def test_gradients_reach_the_network_and_the_poses_through_the_memory(windows):
     def stepped(update, picture, remembered, measured, memory):
         stddev, rest = floats(0.02), (fading_after(0), floats(0), torch.zeros(3), None, None)
         inputs = StepInputs(update, picture, remembered, stddev, measured, stddev, *rest)
-        return step(ErrorModel.load(), None, inputs, memory)
+        return step(ErrorModel.load().predict, None, inputs, memory)
 
     empty = Memory.empty(width, height, CPU)
     _, memory = stepped(Update.START, pictures[0], None, measure(network, first), empty)

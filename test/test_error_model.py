@@ -28,7 +28,7 @@ def cues(**values):
 
 
 def is_kept(**values):
-    belief, shared = ErrorModel.load()(cues(**values))
+    belief, shared = ErrorModel.load().predict(cues(**values))
     return within_tolerance(torch.hypot(belief.stddev, shared), 0.1) >= 0.9
 
 
@@ -39,14 +39,14 @@ def test_sure_parallax_leaves_the_mask_beyond_the_floor_or_far_from_the_single_i
 
 
 def test_a_drop_is_not_moved_up_to_the_floor():
-    belief, _ = ErrorModel.load()(cues(farthest=-0.3))
+    belief, _ = ErrorModel.load().predict(cues(farthest=-0.3))
     assert belief.log_depth == pytest.approx(0, abs=0.01) and belief.stddev < 0.2
 
 
 def test_poor_parallax_does_not_rescale_a_single_image_that_knows_metres():
     poor = {"motion": -1.0, "motion_stddev": 0.45, "ratio": 1.0, "ratio_stddev": 0.45}
-    assert ErrorModel.load()(cues(**poor))[0].log_depth > -0.2
-    assert ErrorModel.load()(cues(**poor, knows_metres=0.0))[0].log_depth < -0.95
+    assert ErrorModel.load().predict(cues(**poor))[0].log_depth > -0.2
+    assert ErrorModel.load().predict(cues(**poor, knows_metres=0.0))[0].log_depth < -0.95
 
 
 def test_the_fit_finds_the_true_size_of_the_errors():

@@ -56,11 +56,13 @@ class Networks:
         if not settings.onnx:
             dtype = inference_type(device)
             runtime = f"PyTorch, {str(dtype).removeprefix('torch.')}"
-            return cls(ParallaxNetwork.load(BUNDLED, device).to(dtype), ErrorModel.load(), runtime)
+            return cls(
+                ParallaxNetwork.load(BUNDLED, device).to(dtype), ErrorModel.load().predict, runtime
+            )
         parallax = _exported(PARALLAX_FILE, BUNDLED, settings, device)
         height, width = parallax.picture_size
         size = (2 * width, 2 * height) if settings.use_parallax else None
-        return cls(parallax, ErrorModel.load(), parallax.runtime, fixed_size=size)
+        return cls(parallax, ErrorModel.load().predict, parallax.runtime, fixed_size=size)
 
     def _with_site_model(self, settings: Settings, device: torch.device) -> "Networks":
         path = Path(settings.model).expanduser()

@@ -45,7 +45,7 @@ class ErrorModel(NamedTuple):
     def load(cls, path: Path = BUNDLED) -> "ErrorModel":
         return cls(**json.loads(path.read_text())["coefficients"])
 
-    def __call__(self, cues: Cues) -> tuple[Belief, Tensor]:
+    def predict(self, cues: Cues) -> tuple[Belief, Tensor]:
         """The belief with each pixel's own σ, and the σ of the scale that all pixels share."""
         motion_shift, single_shift, scale_stddev, unaligned = self._scale(cues)
         motion = cues.motion + motion_shift

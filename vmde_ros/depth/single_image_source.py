@@ -99,7 +99,7 @@ class SingleImageSource:
         new = known.changed | (known.belief.stddev > UNKNOWN / 2)
         heights = [each.height if each else 0.0 for each in (floor, self._floor)]
         return (
-            np.count_nonzero(new.numpy()) > _NEW_SHARE * new.numel()
+            int(np.count_nonzero(new.numpy())) > _NEW_SHARE * new.numel()
             or self.anchor.travel * self.anchor.unit > _FAR_TRAVEL
             or stamp - self.anchor.stamp > _OLD_AGE
             or not math.isclose(*heights, rel_tol=_OTHER_HEIGHT)

@@ -35,7 +35,7 @@ class TruePoints(NamedTuple):
 
     def predicted(self, model: ErrorModel) -> Belief:
         """What the node would publish there, with the whole σ."""
-        belief, scale_stddev = model(self.cues)
+        belief, scale_stddev = model.predict(self.cues)
         log_depth, stddev = belief
         mean = (self.weights * log_depth).sum(dim=0)
         own = (self.weights * (stddev**2 + (log_depth - mean) ** 2)).sum(dim=0)
@@ -76,7 +76,7 @@ class Recorder:
         self._model = ErrorModel.load()
 
     def __call__(self, cues: Cues) -> tuple[Belief, Tensor]:
-        self._cues, self._answer = cues, self._model(cues)
+        self._cues, self._answer = cues, self._model.predict(cues)
         return self._answer
 
     def at(self, estimate: DepthEstimate, points: np.ndarray) -> TruePoints:
