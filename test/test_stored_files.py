@@ -5,12 +5,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from conftest import vmde
 from safetensors.torch import load_file
 
 from vmde_ros.arrays import floats
+from vmde_ros.cli import train
 from vmde_ros.networks.site_network import Architecture, SingleImageNetwork
 from vmde_ros.networks.trained import Predictor, TrainedModel
-from vmde_ros.training.checkpoint import Checkpoint
+from vmde_ros.training.checkpoint import Checkpoint, Progress
 from vmde_ros.training.optimizer import Muon
 
 DATA = Path(__file__).with_name("data")
@@ -40,3 +42,12 @@ def test_a_version_1_checkpoint_restores_whole():
     ]
     assert len(restored) == len(load_file(path))
     assert torch.equal(network.heads.weight, load_file(path)["network/heads.weight"])
+
+
+def test_a_version_1_run_resumes_with_its_own_kind_of_network(tmp_path, monkeypatch):
+    network, chosen = torch.nn.Linear(1, 1), []
+    optimizer = Muon([{"params": list(network.parameters()), "lr": 0.0}])
+    unfinished = Checkpoint(tmp_path / "model.checkpoint", {"encoder": "imagenet"})
+    unfinished.save(network, optimizer, Progress())
+    monkeypatch.setattr(train, "train", lambda _, __, options, ___: chosen.append(options.encoder))
+    assert vmde("train", "bag", "-o", tmp_path / "model") == 0 and chosen == ["imagenet"]

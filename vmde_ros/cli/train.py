@@ -15,7 +15,7 @@ from vmde_ros.training.adaptation import adapt
 from vmde_ros.training.options import BUNDLED_NETWORK, TrainingOptions
 from vmde_ros.training.process_group import joined_group
 from vmde_ros.training.reconstruction import PHOTOMETRIC
-from vmde_ros.training.site import train
+from vmde_ros.training.site import train, unfinished_encoder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,13 +35,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--width", type=int, help="channels of a random encoder (%(default)s)")
     parser.add_argument("--pixels", type=int, help="a ResNet-18 network's resolution (%(default)s)")
     parser.add_argument("--seed", type=int)
-    parser.set_defaults(**vars(TrainingOptions(encoder=BUNDLED_NETWORK)))
+    parser.set_defaults(**vars(TrainingOptions(encoder="")))
     common.add_input_arguments(parser, with_model=False)
     common.add_force_argument(parser)
     parser.set_defaults(default_settings={"threads": 2})
 
 
 def run(arguments: Namespace) -> None:
+    arguments.encoder = arguments.encoder or unfinished_encoder(arguments.output) or BUNDLED_NETWORK
     options = TrainingOptions(
         **{f.name: getattr(arguments, f.name) for f in fields(TrainingOptions)}
     )

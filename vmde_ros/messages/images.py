@@ -18,8 +18,13 @@ from vmde_ros.messages.header import Message
 VIDEO_ADVICE = "Decode it with `ros2 run image_transport republish`, or use raw or JPEG images."
 _VIDEO_FORMATS = {"H.264": "264|avc", "H.265": "265|hevc", "AV1": "av1", "VP8 or VP9": "vp[89]"}
 _FILE_FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP"]
-# What libjpeg says when it has filled in lost data.
-_LOST_DATA = re.compile("premature end|bad huffman code|instead of rst", re.IGNORECASE)
+# What libjpeg says when it has filled in lost data. Some webcams put a few stray bytes before
+# each restart marker, but 16 or more are the rest of another block.
+_LOST_DATA = re.compile(
+    r"premature end|bad huffman code|instead of rst"
+    r"|\b(1[6-9]|[2-9]\d|\d{3,}) extraneous bytes before marker 0xd[0-7]",
+    re.IGNORECASE,
+)
 _END_OF_JPEG = b"\xff\xd9"
 
 # From an image's width and height to the least that are needed of it.

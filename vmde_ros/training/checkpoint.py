@@ -52,3 +52,8 @@ class Checkpoint:
                     like = torch.empty_like(parameters[name])
                     optimizer.state[parameters[name]][moment] = like.copy_(value)
             return Progress(**metadata["progress"])
+
+
+def stored_run(path: Path) -> dict[str, Any]:
+    with read_file(path, _KIND) as (_, metadata):
+        return dict(metadata["run"])

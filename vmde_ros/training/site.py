@@ -13,7 +13,7 @@ from vmde_ros.frame import Frame
 from vmde_ros.networks.site_network import Architecture, SingleImageNetwork
 from vmde_ros.networks.trained import TrainedModel
 from vmde_ros.training.batches import BatchSampler
-from vmde_ros.training.checkpoint import Checkpoint
+from vmde_ros.training.checkpoint import Checkpoint, stored_run
 from vmde_ros.training.encoder_weights import initialise_encoder
 from vmde_ros.training.loop import optimise
 from vmde_ros.training.objective import objective
@@ -82,7 +82,17 @@ def checkpoint_for(output: Path, options: TrainingOptions, store: ViewStore) -> 
     # The budget may change between the parts of a run; nothing else may.
     run = {k: v for k, v in asdict(options).items() if k not in ("minutes", "steps")}
     run["recordings"] = [checksum for _, checksum in sorted(store.checksums.items())]
-    return Checkpoint(output.with_name(f"{output.name}.checkpoint"), run)
+    return Checkpoint(_checkpoint_path(output), run)
+
+
+def unfinished_encoder(output: Path) -> str:
+    """Of the run that was to write `output`, so that it resumes whatever the default is now."""
+    path = _checkpoint_path(output)
+    return stored_run(path).get("encoder", "") if path.exists() else ""
+
+
+def _checkpoint_path(output: Path) -> Path:
+    return output.with_name(f"{output.name}.checkpoint")
 
 
 @contextmanager
