@@ -185,7 +185,7 @@ def test_the_training_objective_stays_on_the_device(shots, monkeypatch):
     monkeypatch.setattr(objective, "mixed_precision", lambda _: nullcontext())
     camera = shots[0].frame.camera.resized(64, 48)
     network = SingleImageNetwork(Architecture(camera.fy, 3.0, width=8)).to(META)
-    shapes = [(4, 3, 48, 64), (2, 4, 3, 48, 64), (2, 4, 4, 4), (4, 16, 4), (1, 1, 48, 64)]
+    shapes = [(4, 3, 48, 64), (2, 4, 3, 48, 64), (2, 4, 4, 4), (4, 16, 4), (4, 5), (1, 1, 48, 64)]
     batch = Batch(camera, *(torch.empty(shape, device=META) for shape in shapes))
     with OneDevice():
         assert objective.objective(network, batch, TrainingOptions()).is_meta

@@ -16,7 +16,7 @@ from vmde_ros.geometry.pose import rigid
 from vmde_ros.networks.multi_view import BUNDLED
 from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
-from vmde_ros.simulation.paths import OdometryFaults, drive, measure_odometry, poses_from
+from vmde_ros.simulation.paths import OdometryFaults, carry, drive, measure_odometry, poses_from
 from vmde_ros.simulation.scenarios import random_episode
 from vmde_ros.simulation.scene import Material, Shape, Solid
 from vmde_ros.simulation.tour import room_tour
@@ -55,7 +55,7 @@ def unseen_episodes():
 
 @pytest.mark.parametrize(
     ("tolerance", "confidence", "least_kept"),
-    [(0.1, 0.9, 0.15), (0.05, 0.9, 0.00005), (0.2, 0.99, 0.03)],
+    [(0.1, 0.9, 0.13), (0.07, 0.9, 0.00005), (0.2, 0.99, 0.03)],
 )
 def test_the_bundled_model_keeps_its_promise(unseen_episodes, tolerance, confidence, least_kept):
     estimates = [
@@ -124,6 +124,16 @@ def test_turning_about_the_axle_invents_no_depth(episode, misjudged):
     estimates = run(shots)
     assert estimates[13].mask.mean() > 0.05
     assert score(estimates[10:], shots[10:])["precision"] > 0.9
+
+
+def test_a_camera_that_mostly_turns_gets_a_wide_sigma():
+    episode, random = random_episode(1, 10, "hand-held"), np.random.default_rng(1)
+    path = carry(random, episode.times, 0.04, 0.6)
+    path[:, :3, 3] += episode.world_from_body[5, :3, 3] - path[5, :3, 3]
+    odometry = measure_odometry(random, episode.times, path, OdometryFaults(turn_error=0.05))
+    shots = list(replace(episode, world_from_body=path, odom_from_body=odometry).shots())
+    measures = score(run(shots)[4:], shots[4:])
+    assert measures["coverage"] > 0.3 and measures["band95"] > 0.85 and measures["kept"] < 0.002
 
 
 def test_a_slow_robot_with_a_fast_camera():

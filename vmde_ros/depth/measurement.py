@@ -18,6 +18,7 @@ from vmde_ros.tracking.window import Window
 NARROW_FACTOR, WIDE_FACTOR, _WIDE_FROM = 0.72, 1.15, 0.3
 # The network has learnt to expect the poses to shift inverse depth by this share of the unit.
 USUAL_OFFSET = 0.06
+_TURN_ERROR, _USUAL_TURN = 0.1, 7.0  # share of a turn; turn over parallax
 _MIN_STDDEV, _MAX_STDDEV = 0.029, 3.0
 
 # From a network's inputs to its outputs, in PyTorch or in ONNX Runtime.
@@ -42,8 +43,16 @@ def measurement_inputs(window: Window, sweep: Sweep, patterns: PatternCache) -> 
     return MeasurementInputs(
         match_inputs(window, sweep, patterns),
         floats(window.drift.correction - math.log(sweep.unit)),
-        floats(max(sweep.offset_stddev**2 - USUAL_OFFSET**2, 0)),
+        floats(max(sweep.offset_stddev**2 - USUAL_OFFSET**2, 0) + _turn_error(window, sweep) ** 2),
     )
+
+
+def _turn_error(window: Window, sweep: Sweep) -> float:
+    """In the sweep's unit. The lens and the shutter misplace a share of every turn. Where the turn
+    is many times the parallax, that passes for parallax and makes everything too near."""
+    view = sweep.views[-1]
+    turn = math.acos(min((window.relative_pose(view, -1)[:3, :3].trace() - 1) / 2, 1))
+    return _TURN_ERROR * max(turn / window.newest_parallax[0][view] - _USUAL_TURN, 0)
 
 
 def measure(network: Network, inputs: MeasurementInputs) -> Belief:

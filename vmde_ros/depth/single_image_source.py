@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from vmde_ros.calibration.ground import Ground
@@ -52,7 +52,9 @@ class SingleImageSource:
 
     def __init__(self, predict: Predict, camera: Pinhole, device: torch.device, live: bool) -> None:
         self._predict, self._live = predict, live
-        self._thread = ThreadPoolExecutor(1, "single image", _use_one_core)
+        # Found here: scanning the libraries from the new thread can deadlock with an import.
+        pools = ThreadpoolController()
+        self._thread = ThreadPoolExecutor(1, "single image", _use_one_core, (pools,))
         self._request: _Request | None = None
         self._requested_at: int | None = None
         self._floor: Floor | None = None  # of the last request
@@ -163,6 +165,6 @@ def _passed(start: int, now: int, seconds: float) -> bool:
     return now - start >= 0.95 * seconds * NANOSECONDS
 
 
-def _use_one_core() -> None:
+def _use_one_core(pools: ThreadpoolController) -> None:
     torch.get_num_threads()  # PyTorch sets a new thread's count at its first use
-    threadpool_limits(1, user_api="openmp")
+    pools.select(user_api="openmp").limit(limits=1)
