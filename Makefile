@@ -16,7 +16,7 @@ test: $(VENV)/.tools
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	-$(VENV)/bin/vmde fetch
-	$(VENV)/bin/pytest $(ARGS)
+	$(VENV)/bin/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 $(VENV)/.package: setup.py requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)

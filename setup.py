@@ -49,7 +49,7 @@ setup(
         "ros": ROS_WHEELS,
         "export": ["onnx>=1.16", "onnxscript>=0.3", "onnxruntime>=1.18"],
         "train": ["scikit-image>=0.19"],
-        "test": ["pytest", "hypothesis"],
+        "test": ["pytest", "pytest-xdist", "hypothesis"],
     },
     entry_points={
         "console_scripts": [

@@ -28,6 +28,15 @@ SMALL = ["-p", f"working_pixels:={192 * 144}"]
 TINY_NETWORK = ["--encoder", "random", "--width", "8", "--pixels", "4096", *SMALL]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under pytest-xdist, one worker trains the shared model, and no two run a node at once."""
+    for item in items:
+        runs_a_node = item.path.name in ("test_node.py", "test_node_start.py", "test_nav2.py")
+        if runs_a_node or {"training_bag", "street_model"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group("slow"))
+
+
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)

@@ -13,17 +13,21 @@ _NOISE_WEIGHT, _BIAS_WEIGHT, _DRIFT_WEIGHT = 0.15, 1.4, 0.65
 FIT_WEIGHT = 0.75  # the adjustment counts corners as worse than they are
 _DRIFT_UNDONE = 0.4
 _DRIFT_MEMORY = 20  # keyframes
-_SHAKING, _CONTRADICTION_WEIGHT = 0.035, 8.0  # radians a step, and σ per radian beyond
+# Radians a step that are usual, and σ per radian beyond: of a turn that the odometry states, and
+# of the pitch and roll that planar odometry is silent about.
+_TURN_ERROR, _TURN_WEIGHT = 0.012, 5.0
+_SHAKING, _SHAKING_WEIGHT = 0.035, 8.0
 _MIN_POINTS = 12
 
 
 def lasting_error(noise: OdometryNoise) -> float:
     """Odometry that is steadily wrong across its path is taken to be as wrong along it.
 
-    If it also turns otherwise than the pictures, beyond what a shaking robot explains, the
-    mount is wrong and none of it can be trusted.
+    If it also turns otherwise than the pictures, the mount is wrong or the pictures are warped.
     """
-    contradiction = _CONTRADICTION_WEIGHT * max(noise.rotation - _SHAKING, noise.tilt - _SHAKING, 0)
+    contradiction = max(
+        _TURN_WEIGHT * (noise.rotation - _TURN_ERROR), _SHAKING_WEIGHT * (noise.tilt - _SHAKING), 0
+    )
     return math.hypot(_NOISE_WEIGHT * noise.translation, _BIAS_WEIGHT * noise.bias, contradiction)
 
 
