@@ -52,7 +52,9 @@ def drive_course(
         drive.path.append((float(true[0]), float(true[1])))
         clearance = contact.distance(true[:2], drive.seconds, _direction(true, last)) - ROBOT_RADIUS
         drive.least_clearance = min(drive.least_clearance, clearance)
-        if clearance < 0 or np.linalg.norm(true[:2] - course.goal) < _GOAL_RADIUS:
+        # The robot knows the goal only in its odometry's frame, which drifts.
+        to_goal = min(np.linalg.norm(each[:2] - course.goal) for each in (true, odometry))
+        if clearance < 0 or to_goal < _GOAL_RADIUS:
             drive.ending = Ending.COLLISION if clearance < 0 else Ending.GOAL
             break
         shake = random.normal(0, _SHAKE, 2) * bool(last.speed)
