@@ -117,5 +117,5 @@ def test_a_laser_scan_serves_as_truth(tmp_path):
         for estimate, points in against_truth(playback, estimates, find_truth(bag, choice)):
             record.add(estimate, points)
     measures = record.measures()
-    assert measures["abs_rel"] < 0.01 and measures["free_reach"] > 0.8
+    assert measures["abs_rel"] < 0.01 and measures["free_reach"] > 0.75
     assert (measures["seen"], measures["false_free"], measures["phantom"]) == (1, 0, None)

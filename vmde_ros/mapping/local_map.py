@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.geometry.pose import transform
@@ -203,4 +204,5 @@ class LocalMap:
 
         is_free &= np.logical_and.accumulate(is_free | (rays == _PASSED_OVER), axis=1)
         last_free = metres[::-1][is_free[:, ::-1].argmax(axis=1)] * is_free.any(axis=1)
-        return scan, np.minimum(last_free, scan)
+        # A ray stands for the wedge around it, which may graze what the next ray meets.
+        return scan, minimum_filter1d(np.minimum(last_free, scan), 3, mode="wrap")

@@ -75,7 +75,8 @@ def empty_builder(seed: int) -> SceneBuilder:
 
 def build_shell(builder: SceneBuilder, hole: Rectangle | None = None) -> None:
     """Floor, walls and ceiling, with furniture along the walls."""
-    floor, walls, middle = builder.floor(), Walls(builder, _CEILING), (WEST + EAST) / 2
+    floor, middle = builder.floor(), (WEST + EAST) / 2
+    walls = Walls(builder, _CEILING, floor)
     builder.ground(floor, hole)
     if hole:
         builder.stairwell(floor, hole)
