@@ -18,7 +18,7 @@ from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.paths import OdometryFaults, carry, drive, measure_odometry, poses_from
 from vmde_ros.simulation.scenarios import random_episode
-from vmde_ros.simulation.scene import Material, Shape, Solid
+from vmde_ros.simulation.scene import Lighting, Material, Shape, Solid
 from vmde_ros.simulation.tour import room_tour
 
 
@@ -127,12 +127,18 @@ def test_turning_about_the_axle_invents_no_depth(episode, misjudged):
 
 
 def test_a_camera_that_mostly_turns_gets_a_wide_sigma():
-    episode, random = random_episode(1, 10, "hand-held"), np.random.default_rng(1)
-    path = carry(random, episode.times, 0.04, 0.6)
-    path[:, :3, 3] += episode.world_from_body[5, :3, 3] - path[5, :3, 3]
-    odometry = measure_odometry(random, episode.times, path, OdometryFaults(turn_error=0.05))
-    shots = list(replace(episode, world_from_body=path, odom_from_body=odometry).shots())
-    measures = score(run(shots)[4:], shots[4:])
+    estimates, scored = [], []
+    for seed in range(3):
+        episode, random = random_episode(seed, 16, "hand-held"), np.random.default_rng(seed)
+        path = carry(random, episode.times, 0.04, 0.6)
+        path[:, :3, 3] += episode.world_from_body[8, :3, 3] - path[8, :3, 3]
+        odometry = measure_odometry(random, episode.times, path, OdometryFaults(turn_error=0.05))
+        scene = replace(episode.scene, lighting=Lighting())
+        shots = list(
+            replace(episode, scene=scene, world_from_body=path, odom_from_body=odometry).shots()
+        )
+        estimates, scored = estimates + run(shots)[4:], scored + shots[4:]
+    measures = score(estimates, scored)
     assert measures["coverage"] > 0.3 and measures["band95"] > 0.85 and measures["kept"] < 0.002
 
 

@@ -28,7 +28,6 @@ class ErrorModel(NamedTuple):
     """Floats, or tensors while they are being fitted."""
 
     motion_gain: Any
-    motion_power: Any
     sunken: Any
     traffic: Any
     single_gain: Any
@@ -74,8 +73,7 @@ class ErrorModel(NamedTuple):
         return Belief(log_depth, stddev.masked_fill(unknown, UNKNOWN)), scale_stddev
 
     def _motion_variance(self, cues: Cues) -> Tensor:
-        relative, upright = cues.motion_stddev / _TYPICAL_STDDEV, 1 - cues.on_floor
-        stddev = self.motion_gain * _TYPICAL_STDDEV * relative**self.motion_power
+        stddev, upright = self.motion_gain * cues.motion_stddev, 1 - cues.on_floor
         variance = stddev**2 + (self.sunken * cues.sunken * upright) ** 2
         return variance * (1 + self.traffic * cues.traffic * upright) ** 2
 

@@ -23,7 +23,6 @@ from vmde_ros.training.error_samples import TruePoints, gather
 # Where the fit starts, and what it is weakly drawn to. Hazards that the recordings lack stay there.
 START = ErrorModel(
     motion_gain=1.0,
-    motion_power=1.0,
     sunken=0.4,
     traffic=15.0,
     single_gain=1.0,
@@ -36,7 +35,7 @@ START = ErrorModel(
     beyond_floor=0.3,
     wide=0.3,
 )
-_PULL = 0.002  # per squared logarithm of a coefficient over its start
+_PULL = 0.01  # per squared logarithm of a coefficient over its start
 # Beside the error's likelihood: that of being within the tolerance, the relative error, and how
 # far a run's band95 and precision fall short. A hopeless run does not widen all the others.
 _MASK_WEIGHT, _ERROR_WEIGHT, _PROMISE_WEIGHT = 2.0, 5.0, 8.0
@@ -56,7 +55,7 @@ def fit(runs: Iterable[TruePoints], steps: int = 35) -> ErrorModel:
     points, start = TruePoints.from_table(torch.cat(spread, dim=1)), torch.tensor(START).log()
     logs = start.clone().requires_grad_()
     # A line search would stall, since pixels jump in and out of the tolerance.
-    optimizer = torch.optim.Rprop([logs], lr=0.05, step_sizes=(1e-4, 0.3))
+    optimizer = torch.optim.Rprop([logs], lr=0.05, step_sizes=(1e-4, 0.1))
     for _ in range(steps):
         optimizer.zero_grad()
         loss = _loss(points.predicted(ErrorModel(*logs.exp())), points.log_depth)
