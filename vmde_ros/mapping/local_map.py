@@ -41,6 +41,7 @@ class LocalMap:
         self._corner = np.zeros(2, int)
         self._after_jump = False
         self._changed_by_motion: np.ndarray | None = None
+        self._points: ObstaclePoints
         self._clear()
 
     def update(self, estimate: DepthEstimate) -> Obstacles | None:
@@ -89,7 +90,7 @@ class LocalMap:
 
     def _clear(self) -> None:
         self._cells: np.ndarray = np.zeros((_SIDE, _SIDE), np.uint8)
-        self._points: ObstaclePoints = ObstaclePoints.none()
+        self._points = ObstaclePoints.none()
         self._started = False
 
     def _intruding(self, changed: np.ndarray | None) -> np.ndarray | None:

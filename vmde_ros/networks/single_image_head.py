@@ -90,11 +90,12 @@ class _Footing(nn.Module):
         gap, above = (foot - own).clamp(-1.5, 1.5) * seen, (plane.log_depth - foot).tanh() * seen
         probability, beyond = floor.sigmoid(), (own - plane.log_depth).tanh()
         cues = [2 * gap, 3 * gap.abs(), seen, above, foot * seen / 2, probability, beyond, own / 2]
-        cues = torch.cat([features, torch.cat(cues, dim=1).detach().to(features.dtype)], dim=1)
-        verdicts = self.judge(cues.permute(0, 2, 3, 1)).permute(0, 3, 1, 2).float()
+        known = torch.cat([features, torch.cat(cues, dim=1).detach().to(features.dtype)], dim=1)
+        verdicts = self.judge(known.permute(0, 2, 3, 1)).permute(0, 3, 1, 2).float()
         trust, on_foot, on_plane, stddev = verdicts.split(1, dim=1)
 
-        grid, weight = patches.shape[1:3], trust.sigmoid() * seen * (1 - probability)
+        grid = patches.shape[1], patches.shape[2]
+        weight = trust.sigmoid() * seen * (1 - probability)
         votes = functional.adaptive_avg_pool2d(torch.cat([weight * gap, weight], dim=1), grid)
         keys = functional.normalize(self.likeness(patches).flatten(1, 2), dim=2)
         shares = (12 * keys @ keys.mT).softmax(dim=2)

@@ -11,7 +11,8 @@ from vmde_ros.simulation.scene import Vector
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
 compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)
 # For the inner loops: they allocate nothing, and counting references would double their time.
-inner = numba.njit(forceinline=True, **(_OPTIONS | {"_nrt": False}))
+_INNER_OPTIONS: dict[str, Any] = {**_OPTIONS, "_nrt": False}
+inner = numba.njit(forceinline=True, **_INNER_OPTIONS)
 
 
 @inner

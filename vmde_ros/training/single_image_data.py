@@ -48,7 +48,7 @@ def _simulate(seed: int) -> list[tuple[np.ndarray, ...]]:
         (
             still.image,
             (still.depth.clip(max=SKY_DEPTH) * np.where(still.floor, -1, 1)).astype(np.float16),
-            np.float32([*still.camera.intrinsics, *still.up, still.height, still.on_wheels]),
+            np.array([*still.camera.intrinsics, *still.up, still.height, still.on_wheels], "f4"),
         )
         for still in stills(seed, _PICTURES_PER_WORLD, photographs=True)
     ]
