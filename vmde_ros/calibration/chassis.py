@@ -19,13 +19,15 @@ class Chassis:
 
     def __init__(self) -> None:
         self._last: np.ndarray | None = None  # odom_from_body
-        self._vertical = self._rocking = 0.0  # per stride
+        self._vertical = self._sideways = self._rocking = 0.0  # per stride
         self._level = True
         self.strides = 0
 
     @property
     def is_wheeled(self) -> bool:
-        return self._level and self._vertical < _MAX_VERTICAL_SHARE and self._rocking < _MAX_ROCKING
+        # Wheels that can drive sideways need a smooth floor.
+        most = _MAX_ROCKING if self._sideways < 0.5 else _MAX_ROCKING / 5
+        return self._level and self._vertical < _MAX_VERTICAL_SHARE and self._rocking < most
 
     def follow(self, frame: Frame) -> None:
         odom_from_body = frame.odom_from_camera @ np.linalg.inv(frame.body_from_camera)
@@ -44,4 +46,5 @@ class Chassis:
             self._level |= self.strides >= ENOUGH_STRIDES
             share = 1 / np.clip(self.strides, ENOUGH_STRIDES, _STRIDES_REMEMBERED)
             self._vertical += share * (abs(step[2, 3]) / length - self._vertical)
+            self._sideways += share * (abs(step[1, 3]) / length - self._sideways)
             self._rocking += share * (float(np.hypot(*step[2, :2])) - self._rocking)
