@@ -184,3 +184,12 @@ def test_a_box_that_the_depth_flattens_is_blocked_if_it_does_not_look_like_floor
     missed = replace(estimate_of(ROOM), floor_probability=looks)
     result = obstacles(estimate_of(ROOM), replace(flat, floor_probability=looks), *[missed] * 4)
     assert result.scan[AHEAD] == pytest.approx(1, abs=0.06) and result.free[AHEAD] < 1
+
+
+def test_a_table_top_that_the_depth_misses_is_not_free_between_its_legs():
+    legs = [box((1.5, 1.55), (y, y + 0.05), (0, 0.32)) for y in (-0.6, 0.55)]
+    seen = estimate_of([*ROOM, *legs])
+    table = estimate_of([*ROOM, *legs, box((1.5, 2), (-0.6, 0.6), (0.28, 0.32))])
+    stddev = np.where(table.depth < seen.depth, 0.3 * seen.depth, seen.stddev)
+    stddev = np.maximum(stddev, np.roll(stddev, 3, axis=1) * (stddev < 0.1))
+    assert obstacles(replace(seen, stddev=stddev)).free[AHEAD] < 1.5

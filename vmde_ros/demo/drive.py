@@ -68,4 +68,4 @@ def drive_through_node(course: Course, settings: Settings, frames: int) -> LiveD
 def _in_the_way(estimate: DepthEstimate) -> int:
     assert estimate.obstacles is not None
     ahead = np.roll(estimate.obstacles.scan, 20 - len(estimate.obstacles.scan) // 2)[:41]
-    return int(np.count_nonzero((ahead > 1.0) & (ahead < 2.0)))
+    return int(np.count_nonzero((ahead > 0.9) & (ahead < 1.4)))

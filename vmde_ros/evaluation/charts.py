@@ -82,7 +82,7 @@ def map_from_above(record: ObstacleRecord) -> bytes:
 
 def drive_overview(estimate: DepthEstimate, record: ObstacleRecord) -> bytes:
     """A PNG of one frame's obstacles, depth and σ, beside the map of the whole drive."""
-    figure = Figure(figsize=(14, 4.6), layout="constrained")
+    figure = Figure(figsize=(14, 4.8), layout="constrained")
     panels = figure.subplot_mosaic("abm;acm", gridspec_kw={"width_ratios": [2.15, 1, 2.3]})
     depth = depth_picture(estimate.depth, *depth_range(estimate.depth))
     for key, title, picture in (
@@ -117,7 +117,7 @@ def _draw_map(axes: Axes, record: ObstacleRecord, aspect: float) -> None:
     (left, bottom), (right, top) = (first + last) / 2 - half, (first + last) / 2 + half
     axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
     axes.set_facecolor(tuple(np.array(GRID_COLOURS["unknown"]) / 255))
-    axes.legend(loc="upper right")
+    axes.legend(loc="lower left")
     _label(axes, "", "x (m)", "y (m)")
 
 

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from vmde_ros.mapping.heights import Heights, range_where
+from vmde_ros.mapping.level_view import LevelView
 
 _FREE_MARGIN, _SUSPECT_MARGIN = 1.7, 0.7  # standard deviations
 _MAX_SUSPECT_STDDEV = 0.3  # of log range; a vaguer pixel does not contradict what is remembered
@@ -17,6 +19,8 @@ _LOW_PREFERENCE = 0.1  # relative range, over the band's height
 _MAX_SPREAD = 1.2  # of the ranges of pixels that show one thing
 _SIDE_MARGIN = np.radians(1.0)  # outlines are blurred by about this
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
+_EDGE_STDDEV = 0.2  # of log range
+_HORIZON_BAND, _LEAST_EDGE_ANGLE = np.radians(2), np.radians(25)
 _SLOPE_REACH = 1.5  # times the nearest floor's range; farther out, only level ground is free
 INTRUDER_STDDEV = 0.2  # of log range, for a thing that is placed by its foot alone
 
@@ -51,6 +55,7 @@ def sweep(heights: Heights, scale_stddev: float) -> Sweep:
             range_where(stddev < _MAX_SUSPECT_STDDEV, obstacle * np.exp(-_SUSPECT_MARGIN * stddev)),
             heights.nearest_in_band(raised, _SUSPECT_MARGIN),
             heights.foot(heights.looks_unlike_floor),
+            _level_edges(heights.view, obstacle),
         ]
     )
 
@@ -92,6 +97,20 @@ def _nearest_obstacles(heights: Heights) -> tuple[np.ndarray, np.ndarray, np.nda
         heights.range_stddev[row, columns],
         np.where(drops[row, columns], 0, height),
     )
+
+
+def _level_edges(view: LevelView, obstacle: np.ndarray) -> np.ndarray:
+    """A level edge at the camera's height, such as a table top's, has no parallax and no foot.
+
+    It shows as a wide vague band on the horizon, and may be as near as anything along that band.
+    """
+    on_horizon = np.abs(view.elevations) < _HORIZON_BAND
+    vague = view.in_view[on_horizon] & (view.stddev[on_horizon] > _EDGE_STDDEV)
+    bounds = np.full_like(obstacle, np.inf)
+    for (band,) in ndimage.find_objects(ndimage.label(vague.sum(axis=0) >= 2)[0]):
+        if (band.stop - band.start) * view.step > _LEAST_EDGE_ANGLE:
+            bounds[band] = 0.8 * obstacle[band].min()
+    return bounds
 
 
 def _changes(heights: Heights) -> tuple[np.ndarray, np.ndarray]:
