@@ -18,8 +18,8 @@ from vmde_ros.evaluation.timing import simulated_frames
 from vmde_ros.geometry.pose import to_vector
 from vmde_ros.messages.assembler import Input
 from vmde_ros.messages.outputs import OUTPUTS
+from vmde_ros.node.middleware import allow_large_messages
 from vmde_ros.node.ros_types import BUILDER
-from vmde_ros.node.transport import allow_large_messages
 from vmde_ros.simulation.tour import room_tour
 
 SECONDS_EACH_WAY = 4

@@ -55,10 +55,12 @@ def measure(name: str, episodes: Iterable[Episode], has_obstacle: bool) -> None:
             samples = Samples.at(
                 estimate, depth_image_points(shot.depth, Lens(episode.camera))[::7]
             )
-            doubt = torch.from_numpy(samples.stddev / samples.depth)
+            relative = torch.from_numpy(samples.stddev / samples.depth)
             for (tolerance, confidence), scorer in scorers.items():
                 scorer.add(
-                    replace(samples, kept=within_tolerance(doubt, tolerance).numpy() >= confidence)
+                    replace(
+                        samples, kept=within_tolerance(relative, tolerance).numpy() >= confidence
+                    )
                 )
         found.append(seen)
     print(f"{name}, {len(found)} episodes")

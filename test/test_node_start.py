@@ -18,7 +18,7 @@ from rclpy.signals import SignalHandlerOptions
 from vmde_ros.demo.client import isolate_from_other_robots
 from vmde_ros.errors import VmdeError
 from vmde_ros.node import node as node_module
-from vmde_ros.node.transport import PROFILE, allow_large_messages
+from vmde_ros.node.middleware import PROFILE, allow_large_messages
 from vmde_ros.settings import Settings
 
 

@@ -12,7 +12,7 @@ from vmde_ros.networks.file import read_file
 from vmde_ros.networks.single_image import BUNDLED, KIND, Site, is_head, load_single_image
 from vmde_ros.simulation.robots import floor_robot
 from vmde_ros.simulation.stills import stills
-from vmde_ros.training import adaptation, single_image
+from vmde_ros.training import adaptation, train_head
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +78,7 @@ def test_the_trainer_resumes(encoder, tmp_path):
     options += ["--encoder", str(encoder)]
     seconds = 0.0
     for _ in range(2):
-        single_image.main([*options, "--minutes", str((seconds + 1e-3) / 60)])
+        train_head.main([*options, "--minutes", str((seconds + 1e-3) / 60)])
         with read_file(output, KIND) as (_, metadata):
             seconds = metadata["training"]["seconds"]
             steps.append(metadata["training"]["steps"])

@@ -138,14 +138,14 @@ def zoomed(frame, margin):
     ), part
 
 
-def test_another_lens_is_adapted_with_honest_doubt_or_is_refused(model, shots):
+def test_another_lens_is_adapted_with_honest_sigma_or_is_refused(model, shots):
     pipeline = Pipeline(settings=Settings(model=str(model), use_parallax=False))
     frame = shots[5].frame
     longer, part = zoomed(frame, margin=5)
     own, adapted = pipeline.process_frame(frame), pipeline.process_frame(longer)
     ratio = np.median(adapted.depth / resize(own.depth[part], frame.camera.size))
     # The lens is 1.26 times as long. What adapting leaves of that must lie within the added σ.
-    own_doubt, doubt = (np.min(each.stddev / each.depth) for each in (own, adapted))
-    assert abs(np.log(ratio)) < np.sqrt(doubt**2 - own_doubt**2) < np.log(1.26)
+    own_stddev, stddev = (np.min(each.stddev / each.depth) for each in (own, adapted))
+    assert abs(np.log(ratio)) < np.sqrt(stddev**2 - own_stddev**2) < np.log(1.26)
     with pytest.raises(VmdeError, match="trained for another camera"):
         pipeline.process_frame(zoomed(frame, margin=12)[0])

@@ -149,13 +149,13 @@ class Witness:
         wheels, own = wheels + _WHEEL_STDDEV**2 + blamed * excess, own + (1 - blamed) * excess
         total = wheels + own + usual.stddev**2
         variance = wheels * (1 - wheels / total) + (4 * _COVER - 1) * blamed * (1 - blamed) * excess
-        shown = (wheels + own) / total
-        expected = self.reference + shown * disagreement
+        visible = (wheels + own) / total
+        expected = self.reference + visible * disagreement
         return (
             -wheels / total * disagreement,
             math.sqrt(variance),
             expected,
-            shown * usual.stddev**2,
+            visible * usual.stddev**2,
         )
 
 

@@ -21,8 +21,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from vmde_ros.errors import VmdeError
 from vmde_ros.messages.header import Message, stamp_of
 from vmde_ros.messages.outputs import DEPTH_OUTPUTS, OUTPUTS
+from vmde_ros.node.middleware import allow_large_messages
 from vmde_ros.node.ros_types import message_class
-from vmde_ros.node.transport import allow_large_messages
 from vmde_ros.settings import Settings
 
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)

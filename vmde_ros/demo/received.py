@@ -13,7 +13,7 @@ from vmde_ros.mapping.obstacles import Grid, Obstacles
 from vmde_ros.messages.encodings import raw_pixels
 from vmde_ros.messages.header import Message
 from vmde_ros.messages.images import decode_color
-from vmde_ros.messages.obstacles import POINT_FIELDS
+from vmde_ros.messages.obstacle_messages import POINT_FIELDS
 
 
 def received_estimate(outputs: dict[str, Message], sent: Frame, tolerance: float) -> DepthEstimate:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from vmde_ros.geometry.floor import Floor
-from vmde_ros.mapping.ground import ground_heights
 from vmde_ros.mapping.level_view import NO_DEPTH_STDDEV, LevelView
+from vmde_ros.mapping.terrain import ground_heights
 
 # Margins, in standard deviations.
 _OBSTACLE_MARGIN = 0.84  # four chances in five

@@ -8,13 +8,13 @@ from scipy.ndimage import minimum_filter1d
 
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.geometry.pose import transform
-from vmde_ros.mapping.ground import apparent_height
 from vmde_ros.mapping.heights import Heights
 from vmde_ros.mapping.level_view import LevelView
 from vmde_ros.mapping.motion import Motion
 from vmde_ros.mapping.obstacle_points import ObstaclePoints
 from vmde_ros.mapping.obstacles import BEARINGS, BLOCKED, FREE, UNKNOWN, Grid, Obstacles
 from vmde_ros.mapping.sweep import INTRUDER_STDDEV, Sweep, sweep
+from vmde_ros.mapping.terrain import apparent_height
 from vmde_ros.settings import Settings
 
 _RADIUS = 100  # cells from the robot to the edge

@@ -8,7 +8,7 @@ import numpy as np
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.frame import Frame
 from vmde_ros.mapping.obstacles import Obstacles
-from vmde_ros.messages import obstacles
+from vmde_ros.messages import obstacle_messages
 from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.cloud import cloud_message
 from vmde_ros.messages.ellipsoids import ellipsoids_message
@@ -82,23 +82,23 @@ OUTPUTS = {
         "sensor_msgs/msg/LaserScan",
         "Range to the nearest obstacle on each bearing, all round, in the odometry's child frame. "
         "+inf means that none is known, not that the way is free.",
-        obstacles.scan_message,
+        obstacle_messages.scan_message,
     ),
     "obstacles/free": _of_obstacles(
         "sensor_msgs/msg/LaserScan",
         "Range up to which each of those bearings is known to be free; 0 where nothing is known.",
-        obstacles.free_message,
+        obstacle_messages.free_message,
     ),
     "obstacles/points": _of_obstacles(
         "sensor_msgs/msg/PointCloud2",
         "The local map's obstacle points, in view or not, in the odometry's child frame: "
         "float32 `x y z stddev`.",
-        obstacles.points_message,
+        obstacle_messages.points_message,
     ),
     "obstacles/grid": _of_obstacles(
         "nav_msgs/msg/OccupancyGrid",
         "The local map in the odometry's frame: 0 free, 100 blocked, -1 unknown.",
-        obstacles.grid_message,
+        obstacle_messages.grid_message,
     ),
     "ellipsoids": Output(
         "visualization_msgs/msg/MarkerArray",

@@ -51,7 +51,7 @@ class ParallaxNetwork(nn.Module):
         self.scores = nn.Conv2d(top, PLANES, 1)
         self.trust = nn.Conv2d(top, SOURCES, 1)
         self.neighbours = nn.Conv2d(top, 9 * 4, 1)
-        self.doubt = nn.Sequential(
+        self.uncertainty = nn.Sequential(
             nn.Conv2d(top + 2, 32, 1), nn.ReLU(inplace=True), nn.Conv2d(32, 4, 1)
         )
 
@@ -91,8 +91,12 @@ class ParallaxNetwork(nn.Module):
         log_depth = -inverse_depth_at(fine).clamp(min=FARTHEST).log()
 
         summary = torch.stack([spread[:, 0], log_depth.detach().mean(dim=1)], dim=-1).to(x.dtype)
-        doubt = self.doubt(torch.cat([x, summary.permute(0, 3, 1, 2)], dim=1)).float().contiguous()
-        stddev = 0.005 + 3 * torch.sigmoid(doubt + (spread - 4))
+        logit = (
+            self.uncertainty(torch.cat([x, summary.permute(0, 3, 1, 2)], dim=1))
+            .float()
+            .contiguous()
+        )
+        stddev = 0.005 + 3 * torch.sigmoid(logit + (spread - 4))
         return ParallaxPrediction(
             functional.pixel_shuffle(log_depth, 2), functional.pixel_shuffle(stddev, 2), scores
         )

@@ -20,7 +20,7 @@ def main() -> int:
     from rclpy.signals import SignalHandlerOptions
 
     from vmde_ros.errors import VmdeError
-    from vmde_ros.node.transport import allow_large_messages
+    from vmde_ros.node.middleware import allow_large_messages
 
     allow_large_messages()
     try:
