@@ -197,6 +197,17 @@ def test_a_height_that_the_user_set_corrects_the_wheels(true_shots):
     assert not estimates[-1].warning
 
 
+def test_the_floor_does_not_overrule_the_wheels_of_a_rocking_robot(weaving):
+    times = weaving.times[:24]
+    path, planar = (
+        drive(np.random.default_rng(0), times, np.full(24, 0.5), times / 4, shake)
+        for shake in (0.02, 0.0)
+    )
+    rocking = replace(weaving, times=times, world_from_body=path, odom_from_body=planar)
+    last = run((shot.frame for shot in rocking.shots()), camera_height=1.25 * HEIGHT)[-1]
+    assert not last.mask.any() and last.scale_stddev > 0.08
+
+
 def test_a_height_in_another_unit_is_not_believed(true_shots):
     estimates = run([shot.frame for shot in true_shots[:12]], camera_height=HEIGHT / 0.3048)
     assert not any(estimate.mask.any() for estimate in estimates)

@@ -17,6 +17,7 @@ from vmde_ros.tracking.window import Window
 
 _LOWEST_CAMERA = 0.02  # metres; TF that says less has left the height out
 _IMPLAUSIBLE = 0.4  # log ratio of the height by the wheels and by the user
+_MAX_ROCKING = 0.0125  # radians
 _USABLE_HEIGHT = 0.1  # σ of its logarithm
 _HEIGHT_STDDEV = 0.015  # relative, against the depth
 NOT_WHEELED = (
@@ -69,7 +70,10 @@ class GroundEstimator:
         frame = window.frames[-1]
         if self._settings.camera_height:
             # No wheels are this wrong: it is a slip of the hand, or another unit.
-            trust = Trust.STATED if abs(self.height.disagreement) > _IMPLAUSIBLE else Trust.TRUSTED
+            implausible = abs(self.height.disagreement) > _IMPLAUSIBLE
+            # Under a rocking camera the floor's tilt, and so its height, is too unsure to rule.
+            rocks = self.tilt.most_rocking > _MAX_ROCKING
+            trust = Trust.STATED if implausible or rocks else Trust.TRUSTED
             self.height.state(math.log(self._settings.camera_height), trust)
         elif frame.footprint_height > _LOWEST_CAMERA:
             self.height.state(math.log(frame.footprint_height), Trust.STATED)
@@ -132,7 +136,8 @@ class GroundEstimator:
         if self._settings.camera_height:
             return (
                 f"By the wheels the camera is {now:.3f} m above the floor, but camera_height is "
-                f"{reference:.3f}. That is too far apart to correct: check both, in metres."
+                f"{reference:.3f}. That is too far apart, or the camera rocks too much, for the "
+                "floor to correct the wheels. Check both, or add a LiDAR."
             )
         other = "in TF" if witness.trust is Trust.STATED else "as they measured it earlier"
         return (

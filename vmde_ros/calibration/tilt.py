@@ -18,6 +18,7 @@ _FIT_STDDEV = 0.008  # that no number of pixels averages away
 _LEAST_STDDEV = 0.004
 _FIRST_WOBBLE = 0.01
 _WOBBLE_MEMORY = 0.08  # weight of the newest keyframe
+_ROCKING_FADES = 0.995  # a keyframe
 SHARE_PER_KEYFRAME = 1 / 3  # a window's keyframes share their errors
 
 
@@ -30,6 +31,7 @@ class TiltFilter:
         self.usual = SlowMean(np.array([0, 0, 1.0]), self.stddev, _MOUNT_CREEP)
         self._up = self.usual.value
         self._rocking = self._unevenness = _FIRST_WOBBLE**2  # variances about the usual
+        self.most_rocking = 0.0  # of late
         self._away = np.zeros(3)  # of the last few fits from the usual
         self._body_from_camera = self._correction = np.eye(3)
 
@@ -62,6 +64,7 @@ class TiltFilter:
             turns = window.world_from_views[:, :3, :3]
             spread = float((turns[-1] @ self.up @ turns).var(axis=0).sum())
             self._rocking += _WOBBLE_MEMORY * (spread - self._rocking)
+            self.most_rocking = max(math.sqrt(self._rocking), _ROCKING_FADES * self.most_rocking)
 
     def _mount(self, window: Window) -> np.ndarray:
         """The corrected one, less small moves of the horizon, which the floor shows better.
