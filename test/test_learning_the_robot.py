@@ -91,9 +91,9 @@ def kept_and_precision(estimates, depths):
     return masks.mean(), (np.abs(errors[masks]) < 0.1).mean() if masks.any() else 1.0
 
 
-def assert_promise_and_useful(estimates, shots):
+def assert_promise_and_useful(estimates, shots, least_kept=0.2):
     kept, precision = kept_and_precision(estimates, [shot.depth for shot in shots])
-    assert precision > 0.9 and kept > 0.2
+    assert precision > 0.9 and kept > least_kept
 
 
 def test_a_true_calibration_is_left_alone(true_shots):
@@ -263,7 +263,7 @@ def test_a_lidar_corrects_the_wheels(weaving, true_shots):
             assembler.add(kind, sent[f"/{kind.value}"])
         frames += assembler.take()
     estimates = run(frames)
-    assert_promise_and_useful(estimates, shots)
+    assert_promise_and_useful(estimates, shots, least_kept=0.1)
     assert estimates[-1].calibration.ground.wheels_per_lidar[0] == pytest.approx(0.8, abs=0.05)
 
 

@@ -10,7 +10,7 @@ from vmde_ros.geometry.camera import Pinhole
 _MAX_PIXEL_STDDEV = 0.12  # of log depth
 _MIN_POINTS = 10
 _INDEPENDENT_POINTS = 5.0
-_BIAS = 0.02  # of log depth: the same few walls are compared again and again
+_BIAS = 0.035  # of log depth: the same few walls are compared again and again
 _MAX_SCATTER = 0.15  # of log depth; with more, the two sensors do not see the same things
 
 
