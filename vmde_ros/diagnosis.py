@@ -12,6 +12,7 @@ from vmde_ros.tracking.window import Window
 
 EMPTY_MASK = 0.02  # share of the pixels
 POOR_SCALE = 0.2  # σ of log depth
+_ASKEW = 0.15  # share of each step by which the odometry steadily misses the pictures' path
 _FREQUENT_RESTARTS = 2.0
 _VISIBLE_TRAVEL = 0.3  # metres
 _LONG_STANDSTILL = 2 * NANOSECONDS
@@ -61,7 +62,8 @@ class Diagnosis:
                 first, last = (window.frames[view].odom_from_camera for view in (0, -1))
                 travel = np.linalg.norm(relative(first, last)[:3, 3])
                 return UNSEEN_TRAVEL if travel > _VISIBLE_TRAVEL else NO_PARALLAX
-            if estimate.scale_stddev > POOR_SCALE > settings.odometry_scale_error:
+            askew = window.adjustment.noise.bias > _ASKEW and not estimate.mask.any()
+            if askew or estimate.scale_stddev > POOR_SCALE > settings.odometry_scale_error:
                 return estimate.warning or CONTRADICTION
         if estimate.warning:
             return estimate.warning
