@@ -30,11 +30,13 @@ TINY_NETWORK = ["--encoder", "random", "--width", "8", "--pixels", "4096", *SMAL
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Under pytest-xdist, one worker trains the shared model, and no two run a node at once."""
+    """Under pytest-xdist, each shared model is trained by one worker only."""
     for item in items:
         runs_a_node = item.path.name in ("test_node.py", "test_node_start.py", "test_nav2.py")
-        if runs_a_node or {"training_bag", "street_model"} & set(item.fixturenames):
-            item.add_marker(pytest.mark.xdist_group("slow"))
+        if "street_model" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("street"))
+        elif runs_a_node or "training_bag" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("room"))
 
 
 @pytest.fixture(autouse=True)
