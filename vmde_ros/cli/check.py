@@ -15,7 +15,7 @@ from vmde_ros.cli import common
 from vmde_ros.errors import VmdeError
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.evaluation.survey import Survey
-from vmde_ros.files import atomically, require_free
+from vmde_ros.files import require_free, write_text
 from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 
@@ -87,8 +87,7 @@ def _save(path: Path, findings: Findings, settings: Settings) -> None:
     text = "# From `vmde check`. The node starts from these corrections, and goes on learning.\n"
     text += "# Write the file again after changing TF or CameraInfo.\n"
     text += yaml.safe_dump(parameters, default_flow_style=None, sort_keys=False)
-    with atomically(path) as draft:
-        draft.write_text(text)
+    write_text(path, text)
 
 
 def _line(label: str, text: str) -> None:

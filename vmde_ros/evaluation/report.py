@@ -11,7 +11,7 @@ import numpy as np
 from vmde_ros.evaluation.charts import cloud_views, curves, map_from_above
 from vmde_ros.evaluation.record import Example, RunRecord
 from vmde_ros.evaluation.verdict import percent, verdicts
-from vmde_ros.files import atomically
+from vmde_ros.files import write_text
 from vmde_ros.previews import (
     MAX_SHOWN_ERROR,
     depth_picture,
@@ -58,8 +58,7 @@ def write_report(path: Path, title: str, reference: str, runs: list[RunRecord]) 
         curves=_data_url(curves(runs)),
         runs=[_describe(run) for run in runs],
     )
-    with atomically(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+    write_text(path, page)
 
 
 def _describe(run: RunRecord) -> dict[str, object]:
