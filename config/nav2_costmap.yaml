@@ -14,7 +14,7 @@ local_costmap:
         combination_method: 1
         min_obstacle_height: -1000.0
         max_obstacle_height: 1000.0
-        observation_sources: vmde_marking vmde_clearing
+        observation_sources: vmde_marking vmde_clearing vmde_near_clearing
         vmde_marking:
           topic: /vmde/obstacles/points
           data_type: "PointCloud2"
@@ -33,6 +33,16 @@ local_costmap:
           clearing: true
           min_obstacle_height: -1000.0
           max_obstacle_height: 1000.0
+          # After a restart, `free` passes over floor that is too near to be in view.
+          raytrace_min_range: 1.0
+          raytrace_max_range: 100.0
+        vmde_near_clearing:
+          topic: /vmde/obstacles/seen_free
+          data_type: "LaserScan"
+          marking: false
+          clearing: true
+          min_obstacle_height: -1000.0
+          max_obstacle_height: 1000.0
           raytrace_max_range: 100.0
 
 global_costmap:
@@ -44,7 +54,7 @@ global_costmap:
         combination_method: 1
         min_obstacle_height: -1000.0
         max_obstacle_height: 1000.0
-        observation_sources: vmde_marking vmde_clearing
+        observation_sources: vmde_marking vmde_clearing vmde_near_clearing
         vmde_marking:
           topic: /vmde/obstacles/points
           data_type: "PointCloud2"
@@ -55,6 +65,16 @@ global_costmap:
           obstacle_max_range: 100.0
         vmde_clearing:
           topic: /vmde/obstacles/free
+          data_type: "LaserScan"
+          marking: false
+          clearing: true
+          min_obstacle_height: -1000.0
+          max_obstacle_height: 1000.0
+          # After a restart, `free` passes over floor that is too near to be in view.
+          raytrace_min_range: 1.0
+          raytrace_max_range: 100.0
+        vmde_near_clearing:
+          topic: /vmde/obstacles/seen_free
           data_type: "LaserScan"
           marking: false
           clearing: true

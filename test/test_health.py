@@ -35,7 +35,8 @@ def test_missing_obstacles_are_explained_while_the_depth_is_good(estimate):
 
 
 def test_the_nearest_obstacle_and_the_way_ahead(estimate):
-    known = Obstacles(2 + np.cos(BEARINGS), 1.5 * (BEARINGS == 0), np.empty((0, 4)), None, 3.0)
+    free = 1.5 * (BEARINGS == 0)
+    known = Obstacles(2 + np.cos(BEARINGS), free, free, np.empty((0, 4)), None, 3.0)
     level, _, values = statuses(replace(estimate, obstacles=known))[1]
     assert level == DiagnosticStatus.OK
     assert values == {"nearest obstacle (m)": "1.00", "free ahead (m)": "1.50"}

@@ -38,7 +38,7 @@ class Robot:
         self.node = rclpy.create_node("robot")
         self._publishers, self.heard = {}, {}
         self.lidar, self.scan, self.free, self.points = NOTHING, NOTHING, np.zeros(360), []
-        self.camera_on, self.height = True, 0.0
+        self.camera_on, self.has_driven, self.height = True, True, 0.0
         self.node.create_timer(0.1, self._sense)
         for parent, child in (("map", "odom"), ("base_link", "base_footprint")):
             self.send("/tf_static", BUILDER.transform(0, parent, child, np.eye(4)), LATCHED)
@@ -95,6 +95,7 @@ class Robot:
         if self.camera_on:
             self.send("/vmde/obstacles/scan", scan_message(now, self.scan))
             self.send("/vmde/obstacles/free", scan_message(now, self.free))
+            self.send("/vmde/obstacles/seen_free", scan_message(now, self.free * self.has_driven))
             rows = np.float32(self.points).reshape(-1, 3)
             cloud = BUILDER.cloud(now, "base_link", ("x", "y", "z"), rows)
             self.send("/vmde/obstacles/points", cloud)
@@ -129,7 +130,11 @@ def test_only_free_clears_and_only_obstacles_mark():
             topic = source["topic"].removeprefix("/vmde/")
             assert OUTPUTS[topic].type.endswith(source["data_type"])
             roles[topic] = source["marking"], source["clearing"]
-        assert roles == {"obstacles/points": (True, False), "obstacles/free": (False, True)}
+        assert roles == {
+            "obstacles/points": (True, False),
+            "obstacles/free": (False, True),
+            "obstacles/seen_free": (False, True),
+        }
 
 
 def test_the_local_costmap_marks_and_clears_only_what_is_known(robot):
@@ -152,6 +157,20 @@ def test_the_local_costmap_marks_and_clears_only_what_is_known(robot):
     robot.height, robot.free = 3.0, AHEAD * 2.99
     robot.wait_until(lambda: not marked()[0])
     assert marked() == [False, False, True, True]
+
+
+def test_a_restarted_node_clears_no_mark_that_is_too_near_to_be_in_view(robot):
+    places = (0.42, 0.02), (1.32, 0.02)
+    robot.points = [(*place, 0.08) for place in places]
+    robot.start_costmap("local_costmap")
+
+    def marked():
+        return [robot.cost("local_costmap", *place) == LETHAL for place in places]
+
+    robot.wait_until(lambda: all(marked()))
+    robot.points, robot.free, robot.has_driven = [], AHEAD * 2.5, False
+    robot.wait_until(lambda: not marked()[1])
+    assert marked()[0]
 
 
 def test_the_global_costmap_keeps_the_unknown(robot):

@@ -105,6 +105,12 @@ def test_what_slips_below_the_view_or_behind_the_robot_is_remembered():
         assert result.scan[ray] == pytest.approx(0.25, abs=0.04) and result.free[ray] < 0.25
 
 
+def test_seen_free_never_passes_over_the_floor_around_the_start():
+    first, *_, last = mapped(*(estimate_of(ROOM, x) for x in np.linspace(0, 0.7, 8)))
+    assert first.obstacles.free[AHEAD] > 2.5 and first.obstacles.seen_free.max() < 0.2
+    assert last.obstacles.seen_free[AHEAD] == last.obstacles.free[AHEAD] > 2.5
+
+
 def test_a_table_top_that_has_left_the_top_of_the_view_stays():
     world = [*ROOM, box((1.6, 2.6), (-1, 1), (0.72, 0.75))]
     result = obstacles(*(estimate_of(world, x) for x in np.linspace(0, 1.3, 10)))

@@ -29,8 +29,8 @@ def received_estimate(outputs: dict[str, Message], sent: Frame, tolerance: float
 
 
 def _obstacles(outputs: dict[str, Message]) -> Obstacles:
-    scan, free, points, grid = (
-        outputs[f"obstacles/{name}"] for name in ("scan", "free", "points", "grid")
+    scan, free, seen_free, points, grid = (
+        outputs[f"obstacles/{name}"] for name in ("scan", "free", "seen_free", "points", "grid")
     )
     origin, resolution = grid.info.origin.position, grid.info.resolution
     cells = np.frombuffer(grid.data, np.int8).reshape(grid.info.height, grid.info.width)
@@ -38,6 +38,7 @@ def _obstacles(outputs: dict[str, Message]) -> Obstacles:
     return Obstacles(
         np.array(scan.ranges),
         np.array(free.ranges),
+        np.array(seen_free.ranges),
         np.frombuffer(points.data, np.float32).reshape(-1, len(POINT_FIELDS)),
         Grid(cells, corner, resolution, origin.z),
         scan.range_max,

@@ -26,11 +26,16 @@ _START_RADIUS = 2.2  # times the nearest floor's range: what driving off never b
 
 # The states of a cell.
 _UNKNOWN = 0
-_LIKELY_FREE = 1  # unknown, though it looked like floor or lies around the start
-_PASSED_OVER = 2  # unknown, but `free` may count from beyond it
-_FREE = 3
-_BLOCKED = 4
-_OCCUPANCY = np.array([UNKNOWN, UNKNOWN, UNKNOWN, FREE, BLOCKED], np.int8)
+_AROUND_START = 1  # never seen
+_LIKELY_FREE = 2  # unknown, though it looked like floor
+# The same two, when too near to be seen. `free` may count from beyond them.
+_ASSUMED, _PASSED_OVER = 3, 4
+_FREE = 5
+_BLOCKED = 6
+_OCCUPANCY = np.array([UNKNOWN] * _FREE + [FREE, BLOCKED], np.int8)
+_WHEN_TOO_NEAR = np.array(
+    [_UNKNOWN, _ASSUMED, _PASSED_OVER, _ASSUMED, _PASSED_OVER, _FREE, _BLOCKED], np.uint8
+)
 
 
 class LocalMap:
@@ -72,7 +77,7 @@ class LocalMap:
         self._points = self._points[np.hypot(*(self._points.xy - body).T) > 2 * self._resolution]
         points = self._update_points(view, seen, camera, yaw, scale_stddev)
         cells = self._update_cells(view, seen, camera, yaw, body, points)
-        scan, free = self._scans(cells, points, body, yaw)
+        scan, free, seen_free = self._scans(cells, points, body, yaw)
 
         floor_z = float(estimate.odom_from_camera[2, 3] - estimate.floor.height)
         # A costmap discards points on the floor, so those below the band are raised into it.
@@ -82,6 +87,7 @@ class LocalMap:
         return Obstacles(
             scan,
             free,
+            seen_free,
             np.column_stack([in_body, points.stddev]).astype(np.float32),
             Grid(_OCCUPANCY[cells], corner, self._resolution, floor_z),
             self._range,
@@ -159,23 +165,23 @@ class LocalMap:
         blind_radius = seen.nearest_floor.min()
         if not self._started and is_free.any():
             self._started = True
-            self._cells[ranges < _START_RADIUS * blind_radius] = _LIKELY_FREE
+            self._cells[ranges < _START_RADIUS * blind_radius] = _AROUND_START
         states = self._cells.ravel()[in_view]
         changed, suspect = distance > seen.unchanged[column], seen.suspect[column]
         # What lies well behind an obstacle is hidden, and stays as it was last seen.
         contradicted = (distance > suspect) & (distance < 2 * suspect)
         if not self._motion.is_turning_on_the_spot:  # when little could be measured again
             contradicted |= changed
-        likely = (distance < seen.likely_free[column]) & (states == _UNKNOWN)
+        likely = (distance < seen.likely_free[column]) & (states <= _AROUND_START)
         states[~below_view & contradicted] = _UNKNOWN
         states[~below_view & likely] = _LIKELY_FREE
         states[is_free] = _FREE
         self._cells.ravel()[in_view] = states
         self._cells[tuple(self._cells_of(self._points).T[::-1])] = _UNKNOWN
 
-        cells = self._cells.copy()
-        cells[(cells == _LIKELY_FREE) & (ranges < blind_radius)] = _PASSED_OVER
-        states[(states == _LIKELY_FREE) & below_view] = _PASSED_OVER
+        cells, too_near = self._cells.copy(), ranges < blind_radius
+        cells[too_near] = _WHEN_TOO_NEAR[cells[too_near]]
+        states[below_view] = _WHEN_TOO_NEAR[states[below_view]]
         states[changed] = _UNKNOWN
         cells.ravel()[in_view] = states
         # The robot itself reaches at least from the body frame's origin to the camera.
@@ -187,7 +193,7 @@ class LocalMap:
 
     def _scans(
         self, cells: np.ndarray, points: ObstaclePoints, body: np.ndarray, yaw: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         bearings = (BEARINGS + yaw).astype(np.float32)[:, None]
         x, y = (body / self._resolution - self._corner - 0.5).tolist()
         across, down = x + np.cos(bearings) * _RAY_STEPS, y + np.sin(bearings) * _RAY_STEPS
@@ -203,7 +209,10 @@ class LocalMap:
         near = ranges < self._range
         np.minimum.at(scan, ray[near].astype(int) % len(BEARINGS), ranges[near].astype(np.float32))
 
-        is_free &= np.logical_and.accumulate(is_free | (rays == _PASSED_OVER), axis=1)
+        is_free &= np.logical_and.accumulate((rays >= _ASSUMED) & ~hit, axis=1)
         last_free = metres[::-1][is_free[:, ::-1].argmax(axis=1)] * is_free.any(axis=1)
+        assumed = rays == _ASSUMED
+        unseen = np.where(assumed.any(axis=1), metres[assumed.argmax(axis=1) - 1], last_free)
         # A ray stands for the wedge around it, which may graze what the next ray meets.
-        return scan, minimum_filter1d(np.minimum(last_free, scan), 3, mode="wrap")
+        free = minimum_filter1d(np.minimum(last_free, scan), 3, mode="wrap")
+        return scan, free, minimum_filter1d(unseen, 3, mode="wrap").clip(max=free)

@@ -30,6 +30,7 @@ class Obstacles:
 
     scan: np.ndarray  # to the nearest obstacle; inf where none is known
     free: np.ndarray  # up to which the way is known to be free; 0 where nothing is known
+    seen_free: np.ndarray  # the same, but ending at floor around the start that was never in view
     points: np.ndarray  # (N, 4) float32: x, y, z in the body frame, and the range's stddev
     grid: Grid
     max_range: float

@@ -1,4 +1,4 @@
-"""The local map as two LaserScans, a PointCloud2 and an OccupancyGrid."""
+"""The local map as three LaserScans, a PointCloud2 and an OccupancyGrid."""
 
 import numpy as np
 
@@ -20,6 +20,12 @@ def scan_message(builder: MessageBuilder, frame: Frame, obstacles: Obstacles) ->
 def free_message(builder: MessageBuilder, frame: Frame, obstacles: Obstacles) -> Message:
     return builder.scan(
         frame.stamp, frame.body_frame, BEARINGS, obstacles.free, obstacles.max_range
+    )
+
+
+def seen_free_message(builder: MessageBuilder, frame: Frame, obstacles: Obstacles) -> Message:
+    return builder.scan(
+        frame.stamp, frame.body_frame, BEARINGS, obstacles.seen_free, obstacles.max_range
     )
 
 

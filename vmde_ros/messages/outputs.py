@@ -89,6 +89,12 @@ OUTPUTS = {
         "Range up to which each of those bearings is known to be free; 0 where nothing is known.",
         obstacle_messages.free_message,
     ),
+    "obstacles/seen_free": _of_obstacles(
+        "sensor_msgs/msg/LaserScan",
+        "The same, but it never passes over the floor that was too near to be in view at the "
+        "start. For clearing a costmap close to the robot.",
+        obstacle_messages.seen_free_message,
+    ),
     "obstacles/points": _of_obstacles(
         "sensor_msgs/msg/PointCloud2",
         "The local map's obstacle points, in view or not, in the odometry's child frame: "
