@@ -16,14 +16,14 @@ from torch.nn import functional
 from vmde_ros.backends.device import choose_device, inference_type, mixed_precision
 from vmde_ros.backends.threads import keep_freed_memory
 from vmde_ros.networks.dinov2 import load_encoder
-from vmde_ros.networks.single_image import TAPS, SingleImageNetwork, patch_grid
+from vmde_ros.networks.single_image import TAPS, SingleImageNetwork, load_single_image, patch_grid
 from vmde_ros.networks.single_image_head import Head
 from vmde_ros.training.checkpoint import Checkpoint, Progress
 from vmde_ros.training.optimizer import Muon
 from vmde_ros.training.single_image_data import Batch, PictureStore, Simulators
 from vmde_ros.training.single_image_loss import supervised_loss
 
-FIRST_SEED = 1_000_000  # tests and benchmarks use the seeds below it
+SEEDS_PER_RUN = 10_000_000  # tests and benchmarks use those of run 0
 _PATCH_COUNTS = (192, 300, 300)  # so that one head serves either
 _RATE, _WEIGHT_DECAY = 1.5e-3, 0.08
 _DROPOUT = 0.15
@@ -44,6 +44,8 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     parser.add_argument(
         "--keep", type=int, default=25_000, help="pictures of each size, 0.4 MB each"
     )
+    parser.add_argument("--start", type=Path, help="a head to go on from")
+    parser.add_argument("--seed", type=int, default=1, help="another one gives other worlds")
     parser.add_argument("--encoder", default="", help="its folder, if not that of `vmde fetch`")
     parser.add_argument("--device", default="auto")
     return parser.parse_args(argv)
@@ -80,9 +82,13 @@ class EncodedBatches:
 
 def main(argv: Sequence[str] | None = None) -> None:
     options = parse(argv)
-    torch.manual_seed(0)
+    torch.manual_seed(options.seed)
     keep_freed_memory()
-    network = SingleImageNetwork(load_encoder(options.encoder, max(TAPS)), Head(len(TAPS)))
+    if options.start:
+        network = load_single_image(options.encoder, options.start)
+        network.head.requires_grad_().train()
+    else:
+        network = SingleImageNetwork(load_encoder(options.encoder, max(TAPS)), Head(len(TAPS)))
     checkpoint = Checkpoint(options.output.with_suffix(".checkpoint"), {"taps": list(TAPS)})
     with Simulators(options.workers) as simulators:
         device = choose_device(options.device)
@@ -92,7 +98,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         optimizer = Muon([{"params": list(head.parameters()), "lr": _RATE}], _WEIGHT_DECAY)
         progress = checkpoint.restore(head, optimizer) if checkpoint.path.exists() else Progress()
         # No step takes more than a batch of worlds, so a resumed run sees only new ones.
-        simulators.start(FIRST_SEED + progress.steps * options.batch)
+        simulators.start(options.seed * SEEDS_PER_RUN + progress.steps * options.batch)
         batches = EncodedBatches(network, simulators, options)
         features, batch = batches.draw()
         start, saved = time.monotonic() - progress.seconds, progress.seconds
