@@ -18,7 +18,7 @@ test: $(VENV)/.tools
 	-$(VENV)/bin/vmde fetch
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
-$(VENV)/.package: setup.py requirements-dev.txt
+$(VENV)/.package: setup.py requirements-dev.txt $(wildcard vmde_ros/kernels/src/*)
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --upgrade pip
 	$(VENV)/bin/pip install --quiet --constraint requirements-dev.txt --editable '.[ros,test]'

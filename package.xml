@@ -7,6 +7,9 @@
   <maintainer email="maintainers@vmde-ros.example">vmde_ros maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <build_depend>g++</build_depend>
+  <build_depend>python3-dev</build_depend>
+
   <!-- PyTorch and the other Python libraries are listed in setup.py and come from pip. -->
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>

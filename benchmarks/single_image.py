@@ -14,8 +14,14 @@ from vmde_ros.bags.reader import Bag
 from vmde_ros.bags.topics import TopicChoice, find_truth
 from vmde_ros.evaluation.truth import paired_with_images, true_depth_map, true_points
 from vmde_ros.frame import Frame
+from vmde_ros.kernels.int8 import quantise
 from vmde_ros.messages.assembler import Input
-from vmde_ros.networks.single_image import BUNDLED, SingleImageNetwork, load_single_image
+from vmde_ros.networks.single_image import (
+    BUNDLED,
+    HEAVY_PARTS,
+    SingleImageNetwork,
+    load_single_image,
+)
 from vmde_ros.settings import Settings
 
 PICTURES = 16
@@ -64,10 +70,13 @@ if __name__ == "__main__":
     parser.add_argument("--head", type=Path, default=BUNDLED)
     parser.add_argument("--patches", type=int)
     parser.add_argument("--rescale", action="store_true", help="each picture, by the true median")
+    parser.add_argument("--int8", action="store_true", help="as the node runs it on a CPU")
     arguments = parser.parse_args()
     limit_threads(1)
     keep_freed_memory()
     loaded = load_single_image(head=arguments.head)
+    if arguments.int8:
+        quantise(loaded, HEAVY_PARTS)
     loaded.patches = arguments.patches or loaded.patches
     for argument in arguments.bags:
         name, _, stated = argument.partition(":")

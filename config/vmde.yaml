@@ -15,6 +15,9 @@
     # `cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one.
     device: "auto"
 
+    # On a CPU with AVX2 or Arm's dot products, the networks multiply in 8-bit integers.
+    int8: true
+
     # On a GPU, a frame's kernels are launched as one graph.
     cuda_graphs: true
 

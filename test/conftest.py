@@ -1,3 +1,4 @@
+import importlib
 import os
 import tempfile
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+from vmde_ros import kernels
 from vmde_ros.backends.threads import limit_threads
 from vmde_ros.cli.main import main
 from vmde_ros.networks.dinov2 import FILE_NAME, default_folder
@@ -43,6 +45,15 @@ def pytest_collection_modifyitems(items):
 def _seeded():
     torch.manual_seed(0)
     limit_threads(1)
+
+
+@pytest.fixture(params=["_baseline", "_extended"])
+def each_build(request, monkeypatch):
+    if request.param == "_extended" and not kernels.has_extended_instructions():
+        pytest.skip("this CPU lacks the instructions")
+    for name, kernel in vars(importlib.import_module(f"vmde_ros.kernels.{request.param}")).items():
+        if callable(kernel):
+            monkeypatch.setattr(kernels.compiled, name, kernel)
 
 
 def vmde(*arguments):

@@ -17,6 +17,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from vmde_ros import kernels
 from vmde_ros.backends import loading
 from vmde_ros.backends.packing import packed, unpacked
 from vmde_ros.depth import estimator
@@ -40,7 +41,7 @@ def flat_wall(image, camera, *_):
 
 
 def networks_on(device, settings):
-    networks = loading.Networks.load(settings, device)
+    networks = loading.Networks.load(replace(settings, int8=False), device)
     return networks if settings.model else replace(networks, single_image=flat_wall)
 
 
@@ -103,6 +104,7 @@ def as_on_a_gpu(monkeypatch, shots):
     monkeypatch.setattr(torch.cuda, "CUDAGraph", RecordedGraph)
     monkeypatch.setattr(torch.cuda, "graph", RecordedGraph.capturing)
     monkeypatch.setattr(RecordedGraph, "replays", 0)
+    monkeypatch.setattr(kernels, "suits", lambda _: False)
 
     def make(settings):
         subject = Pipeline(settings=settings, networks=networks_on(CPU, settings))

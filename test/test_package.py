@@ -25,7 +25,7 @@ def test_the_node_imports_no_offline_library():
 
 def test_colcon_installs_what_ros2_launch_needs(tmp_path):
     pytest.importorskip("colcon_core")
-    ignored = shutil.ignore_patterns(".*", "*.egg-info", "demo", "build", "install")
+    ignored = shutil.ignore_patterns(".*", "*.egg-info", "demo", "build", "install", "*.so")
     shutil.copytree(ROOT, tmp_path / "src/vmde_ros", ignore=ignored)
     environment = {**os.environ, "AMENT_PREFIX_PATH": sys.prefix}
     subprocess.run(
@@ -38,4 +38,5 @@ def test_colcon_installs_what_ros2_launch_needs(tmp_path):
         "share/vmde_ros/config/vmde.yaml",
     ):
         assert (installed / path).is_file()
+    assert len(list(installed.glob("lib/*/site-packages/vmde_ros/kernels/*.so"))) == 2
     assert not (tmp_path / "install/tf2_msgs").exists()

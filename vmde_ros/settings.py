@@ -43,6 +43,9 @@ class Settings:
         limits=(0.1, 1000.0),
     )
     device: str = _setting("auto", "`cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one.")
+    int8: bool = _setting(
+        True, "On a CPU with AVX2 or Arm's dot products, the networks multiply in 8-bit integers."
+    )
     cuda_graphs: bool = _setting(True, "On a GPU, a frame's kernels are launched as one graph.")
     onnx: str = _setting(
         "",

@@ -23,6 +23,9 @@ from vmde_ros.depth.measurement import Network
 from vmde_ros.depth.single_image_source import Predict
 from vmde_ros.errors import VmdeError
 from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.kernels import compiled
+from vmde_ros.kernels.int8 import quantise
+from vmde_ros.kernels.parallax import Int8Parallax
 from vmde_ros.networks import single_image
 from vmde_ros.networks.dinov2 import EncoderMissing
 from vmde_ros.networks.multi_view import BUNDLED, ParallaxNetwork
@@ -53,6 +56,9 @@ class Networks:
 
     @classmethod
     def _for_parallax(cls, settings: Settings, device: torch.device) -> "Networks":
+        if not settings.onnx and _in_int8(settings, device):
+            network = Int8Parallax(ParallaxNetwork.load(BUNDLED, device))
+            return cls(network, ErrorModel.load().predict, "int8")
         if not settings.onnx:
             dtype = inference_type(device)
             runtime = f"PyTorch, {str(dtype).removeprefix('torch.')}"
@@ -89,6 +95,8 @@ class Networks:
             missing = f"{error} Until then there is no depth before the first motion."
             logging.getLogger(__name__).warning("%s", missing)
             return replace(self, missing=missing)
+        if _in_int8(settings, device):
+            quantise(network, single_image.HEAVY_PARTS)
         return replace(self, single_image=network.to(device).predict)
 
     def require_fit(self, camera: Pinhole) -> None:
@@ -99,6 +107,10 @@ class Networks:
                 f"camera's is {camera.width}x{camera.height}. Run `vmde export` with the "
                 "camera's --size and the node's working_pixels."
             )
+
+
+def _in_int8(settings: Settings, device: torch.device) -> bool:
+    return settings.int8 and device.type == "cpu" and bool(compiled.INT8_IS_FAST)
 
 
 def _exported(

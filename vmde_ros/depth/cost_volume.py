@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from vmde_ros import kernels
 from vmde_ros.geometry.warp import pixel_grid
 from vmde_ros.networks.planes import PLANES, inverse_depth_at
 
@@ -31,8 +32,14 @@ def matching_costs(view: Tensor, sources: Tensor, projections: Tensor) -> Tensor
         return plain_matching_costs(view, sources, projections)
     count, height, width = sources.shape
     rows, columns = height // 4, width // 4
+    inverse_depths = inverse_depth_at(torch.arange(PLANES, device=view.device))
+    if kernels.suits(view[None]):
+        costs = view.new_empty(rows, columns, count, PLANES)
+        inputs = kernels.arrays(view, sources, projections, inverse_depths)
+        kernels.compiled.matching_costs(*inputs, costs.numpy())
+        return costs.permute(2, 3, 0, 1)
     far = projections[..., :3] @ pixel_grid(columns, rows, view.device).flatten(1)
-    shift = projections[..., 3:] * inverse_depth_at(torch.arange(PLANES, device=view.device))
+    shift = projections[..., 3:] * inverse_depths
     points = far[:, :, None] + shift[..., None]
     # Planar coordinates, handed over as a view: interleaving them costs more than sampling does.
     grids = points[:, :2].div_(points[:, 2:].clamp_(min=1e-3)).permute(0, 2, 3, 1)

@@ -61,14 +61,7 @@ class ParallaxNetwork(nn.Module):
         seen = self.look(((picture - brightness) / (brightness + 0.1)).to(dtype)).relu_()
         centred = costs.to(seen.dtype).mul(4).sub_(1)
         x = torch.cat([centred, hints.to(seen.dtype), seen], dim=1)
-        x = self.mix(x.contiguous(memory_format=torch.channels_last)).relu_()
-        skips = [self.gather(x).add_(x).relu_()]
-        for down in self.downs:
-            skips.append(down(skips[-1]))
-        x = skips.pop()
-        for narrow, up in zip(self.narrows, self.ups, strict=True):
-            skip = skips.pop()
-            x = up(functional.interpolate(narrow(x), size=skip.shape[2:]).add_(skip))
+        x = self.u_net(self.mix(x.contiguous(memory_format=torch.channels_last)).relu_())
 
         # The costs also reach the scores directly, so that the layers need not carry their detail.
         scores, trust, weights = _heads(x, self.scores, self.trust, self.neighbours)
@@ -100,6 +93,16 @@ class ParallaxNetwork(nn.Module):
         return ParallaxPrediction(
             functional.pixel_shuffle(log_depth, 2), functional.pixel_shuffle(stddev, 2), scores
         )
+
+    def u_net(self, x: Tensor) -> Tensor:
+        skips = [self.gather(x).add_(x).relu_()]
+        for down in self.downs:
+            skips.append(down(skips[-1]))
+        x = skips.pop()
+        for narrow, up in zip(self.narrows, self.ups, strict=True):
+            skip = skips.pop()
+            x = up(functional.interpolate(narrow(x), size=skip.shape[2:]).add_(skip))
+        return x
 
     def save(self, path: Path, training: dict[str, Any]) -> None:
         halves = {name: value.half() for name, value in self.state_dict().items()}

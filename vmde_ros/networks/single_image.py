@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,15 @@ BUNDLED = Path(__file__).with_name("single_image.safetensors")
 KIND = "single-image head"
 TAPS = (3, 6, 9, 12)
 PATCHES = 300
+# Nearly all of the work, and the parts that bear rounding to 8 bits.
+HEAVY_PARTS = (
+    "encoder.blocks",
+    "head.project",
+    "head.blocks",
+    "head.quarter",
+    "head.picture",
+    "head.levels",
+)
 
 
 def patch_grid(image: Tensor, patches: int) -> tuple[int, int]:
@@ -90,7 +100,7 @@ class SingleImageNetwork(nn.Module):
         rays = camera.resized(camera.width // 2, camera.height // 2).rays(device)[None]
         known = [0, 0, 0, tilt_stddev, 0] if up is None else [*up, tilt_stddev, camera_height]
         values = torch.tensor([known], dtype=torch.float32, device=device)
-        with mixed_precision(device):
+        with mixed_precision(device) if device.type == "cuda" else nullcontext():
             return self(pixels, rays, values[:, :3], values[:, 3], values[:, 4])
 
     def save(self, path: Path, training: Mapping[str, Any]) -> None:

@@ -1,0 +1,3 @@
+#include "module.hpp"
+
+PyMODINIT_FUNC PyInit__extended() { return create_module("_extended"); }
