@@ -55,7 +55,7 @@ def test_gradients_reach_the_network_and_the_poses_through_the_memory(windows):
     pictures = [each.matching.picture[None] for each in (first, second)]
 
     def stepped(update, picture, remembered, measured, memory):
-        stddev, rest = floats(0.02), (fading_after(0), floats(0), torch.zeros(3), None, None)
+        stddev, rest = floats(0.02), (fading_after(0), floats(0), torch.zeros(3, 3), None, None)
         inputs = StepInputs(update, picture, remembered, stddev, measured, stddev, *rest)
         return step(ErrorModel.load().predict, None, inputs, memory)
 

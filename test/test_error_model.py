@@ -23,7 +23,8 @@ def cues(**values):
     """Of a pixel at 1 m that both sources agree on, unless told otherwise."""
     stddevs = {"motion_stddev": 0.025, "single_stddev": 0.15, "ratio_stddev": 0.03}
     scales = {"motion_scale_stddev": 0.01, "single_scale_stddev": 0.05, "knows_metres": 1.0}
-    values = dict.fromkeys(Cues._fields, 0.0) | stddevs | scales | {"farthest": 9.0} | values
+    floor = {"plane": 9.0, "plane_stddev": UNKNOWN, "farthest": 9.0}
+    values = dict.fromkeys(Cues._fields, 0.0) | stddevs | scales | floor | values
     return Cues(**{name: torch.as_tensor(value) for name, value in values.items()})
 
 
@@ -41,6 +42,16 @@ def test_sure_parallax_leaves_the_mask_beyond_the_floor_or_far_from_the_single_i
 def test_a_drop_is_not_moved_up_to_the_floor():
     belief, _ = ErrorModel.load().predict(cues(farthest=-0.3))
     assert belief.log_depth == pytest.approx(0, abs=0.01) and belief.stddev < 0.2
+
+
+def test_what_looks_like_floor_is_drawn_to_its_plane_unless_parallax_refutes_that():
+    floor = {"on_floor": 0.99, "plane": 0.08, "plane_stddev": 0.02}
+    unsure = {"motion_stddev": 0.15, "single_stddev": 0.1}
+    assert is_kept(**floor, **unsure) and not is_kept(**floor | {"on_floor": 0.1}, **unsure)
+    drawn, _ = ErrorModel.load().predict(cues(**floor, **unsure))
+    assert drawn.log_depth == pytest.approx(0.08, abs=0.02)
+    low_box, _ = ErrorModel.load().predict(cues(**floor | {"plane": 0.2}))
+    assert low_box.log_depth == pytest.approx(0, abs=0.01)
 
 
 def test_poor_parallax_does_not_rescale_a_single_image_that_knows_metres():

@@ -1,7 +1,7 @@
 """The floor under the robot, and the scale that it and a LiDAR bear witness to."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -81,7 +81,7 @@ class GroundEstimator:
         self.tilt.follow(window)
         self._restarted |= window.restarted
         if measurement:
-            self._observe(window, measurement)
+            self._observe(window, measurement, calibration_stddev)
 
         wheeled = self._chassis.is_wheeled
         floor_can_speak = wheeled and (
@@ -89,7 +89,6 @@ class GroundEstimator:
         )
         witness = self.height if floor_can_speak and not self.lidar.is_current else self.lidar
         scale = witness.scale(self._window_stddev, self._settings.odometry_scale_error)
-        scale = replace(scale, gain_stddev=math.hypot(scale.gain_stddev, calibration_stddev))
         floor = self._floor(scale) if wheeled else None
         no_floor = "" if floor else NOT_MEASURED if wheeled else NOT_WHEELED
         measured = wheeled and self.height.has_seen
@@ -103,8 +102,8 @@ class GroundEstimator:
         )
         return Ground(scale, floor, no_floor, readings)
 
-    def _observe(self, window: Window, measurement: Measurement) -> None:
-        self._window_stddev = stddev = measurement.scale_stddev
+    def _observe(self, window: Window, measurement: Measurement, calibration_stddev: float) -> None:
+        self._window_stddev = stddev = math.hypot(measurement.scale_stddev, calibration_stddev)
         for witness in (self.height, self.lidar):
             witness.follow(self._restarted, stddev)
         self._restarted, scan = False, window.frames[-1].scan

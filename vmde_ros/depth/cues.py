@@ -43,25 +43,31 @@ class Cues(NamedTuple):
     ratio_stddev: Tensor  # those pixels' typical σ by motion; UNKNOWN if there are none
     misfit: Tensor  # by how much those pixels typically differ from that
     local_ratio: Tensor  # what the pixel's surroundings add to the ratio
+    plane: Tensor  # where the ray meets the floor's plane
+    plane_stddev: Tensor  # UNKNOWN if it does not
     farthest: Tensor  # where the floor must have been met
     sunken: Tensor  # by how much the foot of the pixel's surface lies beyond that
 
 
-def floor_bound(floor: Floor | None, camera: Pinhole, log_gain: float) -> Tensor:
-    """(3,): from a pixel's grid coordinates to the least inverse depth that the floor allows."""
+def floor_plane(floor: Floor | None, camera: Pinhole, log_gain: float) -> Tensor:
+    """(3, 3): from a pixel's grid coordinates to the floor's inverse depth, the σ that its tilt
+    gives that, and the least inverse depth that the floor allows."""
     if floor is None:
-        return torch.zeros(3)
-    downward = -floor.up @ np.linalg.inv(camera.grid_matrix)
-    downward[2] -= 2 * floor.tilt_stddev + _FLOOR_SLOPE
-    return floats(downward * np.exp(log_gain) / (floor.height + 2 * floor.height_stddev))
+        return torch.zeros(3, 3)
+    downward, tilt = -floor.up @ np.linalg.inv(camera.grid_matrix), np.array([0, 0, 1.0])
+    least = downward - (2 * floor.tilt_stddev + _FLOOR_SLOPE) * tilt
+    least /= 1 + 2 * floor.height_stddev / floor.height
+    rows = np.stack([downward, floor.tilt_stddev * tilt, least])
+    return floats(rows * np.exp(log_gain) / floor.height)
 
 
 def gather_cues(
-    motion: Belief, scale_stddev: Tensor, traffic: Tensor, single: SingleImage | None, bound: Tensor
+    motion: Belief, scale_stddev: Tensor, traffic: Tensor, single: SingleImage | None, floor: Tensor
 ) -> Cues:
     height, width = motion.log_depth.shape[2:]
-    least = (bound @ pixel_grid(width, height, bound.device).flatten(1)).view_as(motion.log_depth)
-    farthest = -least.clamp(min=1e-6).log()
+    planes = (floor @ pixel_grid(width, height, floor.device).flatten(1)).clamp(min=1e-6)
+    inverse_depth, by_tilt, least = planes.view(3, *motion.log_depth.shape)
+    farthest = -least.log()
     zero = torch.zeros_like(scale_stddev)
     ratio, ratio_stddev, misfit, local_ratio = zero, zero + UNKNOWN, zero, zero
     if single:
@@ -83,6 +89,8 @@ def gather_cues(
         ratio_stddev,
         misfit,
         local_ratio,
+        -inverse_depth.log(),
+        torch.where(least > 1e-6, by_tilt / inverse_depth, UNKNOWN),
         farthest,
         _sunken(motion, farthest),
     )

@@ -21,6 +21,9 @@ _TYPICAL_STDDEV = 0.1
 # to be wrong with. The mean moves by this much of the variance: 0.1 % at the edge of the mask.
 _CAUTION = 0.3
 _WIDEST = 5.0
+# Of log depth: how far a floor lies from its plane, and how far something else does.
+_UNEVENNESS, _OFF_PLANE = 0.02, 0.3
+_RAMPS = 0.05  # share of the floor that is off the plane
 _RATIO_NOISE = 2.0  # poor parallax, as from a turn on the spot, errs alike in all its pixels
 
 
@@ -37,6 +40,7 @@ class ErrorModel(NamedTuple):
     single_weight: Any  # in the mean, beyond what its σ says
     independence: Any  # 0 gives the better source's σ, and 1 that of independent sources
     disagreement: Any
+    plane_gain: Any
     beyond_floor: Any
     wide: Any
 
@@ -62,6 +66,7 @@ class ErrorModel(NamedTuple):
         worse = torch.maximum(motion_variance, single_variance)
         variance = better / (1 + self.independence * better / worse)
         variance = variance + share * (1 - share) * (self.disagreement * difference) ** 2
+        log_depth, variance = self._on_plane(cues, log_depth, variance)
         # It may be a drop, so the depth stays. But a reflection or a repeating pattern is likelier.
         variance = variance + (self.beyond_floor * (log_depth - cues.farthest).clamp(min=0)) ** 2
 
@@ -71,6 +76,18 @@ class ErrorModel(NamedTuple):
         unknown = torch.minimum(cues.motion_stddev, cues.single_stddev) > UNKNOWN / 10
         log_depth = log_depth - _CAUTION * variance.clamp(max=1)
         return Belief(log_depth, stddev.masked_fill(unknown, UNKNOWN)), scale_stddev
+
+    def _on_plane(self, cues: Cues, log_depth: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
+        """What looks like floor, and lies about where the floor does, is drawn to its plane."""
+        difference = (cues.plane - log_depth).clamp(-1, 1)
+        total = variance + (self.plane_gain * cues.plane_stddev) ** 2 + _UNEVENNESS**2
+        fit = (
+            cues.on_floor * torch.exp(-(difference**2) / total / 2) * (_OFF_PLANE**2 / total).sqrt()
+        )
+        chance, share = fit / (fit + 1 + _RAMPS - cues.on_floor), variance / total
+        spread = chance * (1 - chance) * (share * difference) ** 2
+        spread = spread + chance * share * (1 - share) * (self.disagreement * difference) ** 2
+        return log_depth + chance * share * difference, variance * (1 - chance * share) + spread
 
     def _motion_variance(self, cues: Cues) -> Tensor:
         stddev, upright = self.motion_gain * cues.motion_stddev, 1 - cues.on_floor

@@ -15,7 +15,7 @@ from vmde_ros.calibration.scale import Scale
 from vmde_ros.depth.anchor import Anchor, Carry, Motion
 from vmde_ros.depth.belief import Belief
 from vmde_ros.depth.change import appearance
-from vmde_ros.depth.cues import SingleImage, floor_bound
+from vmde_ros.depth.cues import SingleImage, floor_plane
 from vmde_ros.depth.evidence import PatternCache, halved
 from vmde_ros.depth.measurement import Measurement, MeasurementInputs, measure, measurement_inputs
 from vmde_ros.depth.memory import Memory, Recalled, recall_memory, recall_single_image
@@ -116,7 +116,8 @@ class DepthEstimator:
         self._sources = self._measure(job) if any(job[1:]) else Sources(None, None, None)
         if not (sweep and self._sources.parallax):
             return None
-        return Measurement(self._sources.parallax, window.scale_stddev(sweep.views[-1], -1), sweep)
+        scale_stddev, known = window.scale_stddev(sweep.views[-1], -1), self._sources.single_image
+        return Measurement(self._sources.parallax, scale_stddev, sweep, known and known.floor)
 
     def fuse(
         self, window: Window, measurement: Measurement | None, ground: Ground, settings: Settings
@@ -209,7 +210,7 @@ class DepthEstimator:
             floats(scale.stddev),
             fading_after(travel),
             floats(self._traffic),
-            floor_bound(ground.floor, window.camera, scale.gain),
+            floor_plane(ground.floor, window.camera, scale.gain),
             single,
             SiteCrop.of(window.image(-1), self._camera, trained) if trained else None,
         )

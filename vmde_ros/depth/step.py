@@ -43,7 +43,7 @@ class StepInputs(NamedTuple):
     scale_stddev: Tensor  # the measurement's
     fading: Tensor  # the scale alarm's
     traffic: Tensor
-    floor_bound: Tensor
+    floor_plane: Tensor
     single_image: SingleImage | None
     site_crop: SiteCrop | None  # if there is a site model of format 1
 
@@ -61,7 +61,7 @@ def step(
 ) -> tuple[Depth, Memory]:
     (belief, scale_stddev), memory = _from_motion(inputs, memory)
     cues = gather_cues(
-        belief, scale_stddev, inputs.traffic, inputs.single_image, inputs.floor_bound
+        belief, scale_stddev, inputs.traffic, inputs.single_image, inputs.floor_plane
     )
     belief, scale_stddev = error_model(cues)
     size = 2 * inputs.picture.shape[1], 2 * inputs.picture.shape[2]

@@ -32,6 +32,7 @@ START = ErrorModel(
     single_weight=1.5,
     independence=0.4,
     disagreement=0.6,
+    plane_gain=1.0,
     beyond_floor=0.3,
     wide=0.3,
 )
