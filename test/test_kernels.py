@@ -3,9 +3,25 @@
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation, Slerp
+from torch.utils._pytree import tree_leaves
 
 from vmde_ros import kernels
+from vmde_ros.arrays import floats
+from vmde_ros.depth.anchor import Carry
+from vmde_ros.depth.belief import UNKNOWN, Belief, enlarged
+from vmde_ros.depth.change import appearance
 from vmde_ros.depth.cost_volume import matching_costs, plain_matching_costs
+from vmde_ros.depth.evidence import halved
+from vmde_ros.depth.memory import recall_memory, recall_single_image
+from vmde_ros.depth.publishing import Demands, PublishingInputs, publishable
+from vmde_ros.depth.step import Depth
+from vmde_ros.estimate import DepthEstimate
+from vmde_ros.geometry.neighbourhood import box_sum
+from vmde_ros.geometry.points import packed_colours
+from vmde_ros.geometry.pose import relative, rigid
+from vmde_ros.messages.cloud import reliable_points
+from vmde_ros.messages.pose_history import PoseHistory
 
 pytestmark = pytest.mark.usefixtures("each_build")
 
@@ -35,3 +51,82 @@ def test_the_cost_volume_up_to_and_beyond_the_borders():
     assert 0.05 < (expected == 1).float().mean() < 0.9
     np.testing.assert_allclose(matching_costs(view, sources, projections), expected, atol=1e-3)
     assert (matching_costs(view, sources, projections * torch.nan) == 1).all()
+
+
+def plain_and_compiled(function):
+    plain = function()
+    with torch.inference_mode():
+        return plain, function()
+
+
+def assert_nearly_all_close(found, expected, tolerance, share=1.0):
+    """Where a threshold decides, rounding may decide otherwise."""
+    assert found.shape == expected.shape
+    assert np.isclose(found, expected, tolerance, tolerance, equal_nan=True).mean() >= share
+
+
+@pytest.mark.parametrize("recall", [recall_memory, recall_single_image])
+def test_a_map_is_recalled(shots, recall):
+    old, new = shots[2], shots[5]
+    pictures = [halved(shot.frame.image) for shot in (old, new)]
+    pictures[1][20:40, 30:50] = 255 - pictures[1][20:40, 30:50]  # something has come into view
+    pictures[1][-15:] = pictures[0][-15:]  # and something travels along
+    before, seen = (appearance(torch.from_numpy(each)[None]) for each in pictures)
+    log_depth = floats(np.log(halved(old.depth)))[None, None]
+    stddev, floor = torch.rand(2, *log_depth.shape)
+    stddev[..., 50:55, 10:20] = 10 * UNKNOWN
+    extra = [floor] if recall is recall_single_image else []
+    maps = torch.cat([log_depth, stddev / 10, before, *extra], dim=1)
+    step = relative(new.world_from_camera, old.world_from_camera)
+    carry, stored = Carry.along(step, 3.0, new.frame.camera), maps.clone()
+
+    plain, compiled = plain_and_compiled(lambda: recall(maps, carry, seen))
+    assert 0.03 < plain.changed.float().mean() < 0.6 and torch.equal(maps, stored)
+    for expected, found in zip(tree_leaves(plain), tree_leaves(compiled), strict=True):
+        if expected is not None:
+            assert_nearly_all_close(found, expected, 1e-3, share=0.995)
+
+
+def test_box_sums():
+    maps = torch.randn(1, 2, 3, 21)
+    assert_nearly_all_close(*plain_and_compiled(lambda: box_sum(maps, 5)), 1e-5)
+
+
+def test_the_published_maps_and_cloud(shots):
+    frame = shots[0].frame
+    log_depth = floats(np.log(halved(shots[0].depth)))[None, None]
+    stddev = 0.01 + torch.rand_like(log_depth) / 15
+    stddev[..., :9, :9], log_depth[..., 30, 30], stddev[..., 40, 40] = UNKNOWN, torch.nan, torch.nan
+    ignored = torch.rand(shots[0].depth.shape) < 0.1
+    demands = Demands(*floats([0.1, 0.9, 1.0, 4.0]))
+    inputs = PublishingInputs(
+        demands, *floats([0.1, 0.02]), ignored, packed_colours(frame.image), 3
+    )
+
+    def published():
+        belief = enlarged(Belief(log_depth, stddev), ignored.shape)
+        return publishable(Depth(belief, floats(0.01)), inputs, frame.camera)
+
+    plain, compiled = plain_and_compiled(published)
+    assert 0.1 < plain.mask.float().mean() < 0.8
+    assert_nearly_all_close(compiled.maps, plain.maps, 1e-3, share=0.999)
+    assert_nearly_all_close(compiled.mask, plain.mask, 0, share=0.999)
+    points = reliable_points(DepthEstimate(frame, *plain.maps.numpy(), plain.mask.numpy(), ()), 3)
+    assert len(points) == plain.mask[::3, ::3].sum()
+    np.testing.assert_allclose(points, plain.points[: len(points)], rtol=1e-3, atol=1e-6)
+    assert points[:, 3].tobytes() == plain.points[: len(points), 3].numpy().tobytes()
+
+
+def test_poses_are_interpolated():
+    history, turns = (
+        PoseHistory("odometry", 1.0),
+        Rotation.from_rotvec([[0.3, -1, 2], [0.3, -1.02, 2]]),
+    )
+    first, second = turns.as_quat()
+    history.add(10**18, [1, 2, 3, *first])
+    history.add(10**18 + 400, [5, 2, 3, *-second])
+    poses = history.around(10**18 + np.array([-1, 0, 100, 400, 401]))
+    assert np.isnan(poses[[0, -1]]).all()
+    for pose, share in zip(poses[1:-1], (0, 0.25, 1), strict=True):
+        expected = rigid(Slerp([0, 1], turns)(share).as_matrix(), [1 + 4 * share, 2, 3])
+        np.testing.assert_allclose(pose, expected, atol=1e-6)

@@ -12,8 +12,7 @@ from vmde_ros.tracking.corner_terms import CornerTerms
 from vmde_ros.tracking.step_terms import (
     OdometryNoise,
     OdometrySteps,
-    step_jacobian,
-    step_residuals,
+    step_equations,
     step_weights,
 )
 from vmde_ros.tracking.tracker import Tracker
@@ -75,26 +74,28 @@ def test_a_window_stays_as_it_was_returned(shots):
     np.testing.assert_array_equal(first.landmarks(-1).inverse_depth, before)
 
 
-def test_the_corners_normal_equations_agree_with_finite_differences(window):
+def test_the_corners_normal_equations_agree_with_finite_differences(each_build, window):
     usable = window.tracks.point[2] > 0.05
     tracks = window.tracks.select(usable & (usable.cumsum() % 6 == 0))
     offsets = np.random.default_rng(0).normal(0, 0.002, (len(window.views), 6))
     poses, focal = window.world_from_views @ perturbation(offsets), window.camera.fx
-    hessian, gradient = CornerTerms(tracks, focal, poses[-1, :3, 3]).linearise(poses, 1.0, 2.0)
+    hessian, gradient = CornerTerms(tracks, focal).linearise(poses, 1.0, 2.0)
     plain_hessian, plain_gradient = plain.normal_equations(tracks, poses, focal, 2.0)
     np.testing.assert_allclose(hessian[:-1, :-1], plain_hessian, atol=1e-4 * plain_hessian.max())
     np.testing.assert_allclose(gradient[:-1], plain_gradient, atol=1e-3 * plain_gradient.max())
 
 
-def test_the_steps_jacobian_agrees_with_finite_differences(window):
+def test_the_steps_jacobian_agrees_with_finite_differences(each_build, window):
     odometry, poses = OdometrySteps.between(window.frames, Corrections()), window.world_from_views
     weights = step_weights(odometry, OdometryNoise())
 
     def residuals(change):
-        return step_residuals(poses @ perturbation(change.reshape(-1, 6)), odometry, weights)
+        return plain.step_residuals(poses @ perturbation(change.reshape(-1, 6)), odometry, weights)
 
     expected = plain.finite_differences(residuals, 6 * len(poses))
-    np.testing.assert_allclose(step_jacobian(poses, weights), expected, atol=0.005 * expected.max())
+    residual, jacobian = step_equations(poses, odometry, weights)
+    np.testing.assert_allclose(residual, residuals(np.zeros(6 * len(poses))), atol=1e-5)
+    np.testing.assert_allclose(jacobian, expected, atol=0.005 * expected.max())
 
 
 def test_the_lens_jacobian_agrees_with_finite_differences():

@@ -13,7 +13,7 @@ from vmde_ros.arrays import median
 from vmde_ros.geometry.corrections import COUNT, FOCAL, LENS, MOUNT, ODOMETRY, TURN, Corrections
 from vmde_ros.tracking.bundle import ROBUST_WIDTH
 from vmde_ros.tracking.corner_terms import CornerTerms
-from vmde_ros.tracking.step_terms import OdometrySteps, step_jacobian, step_residuals, step_weights
+from vmde_ros.tracking.step_terms import OdometrySteps, step_equations, step_weights
 from vmde_ros.tracking.window import Window
 
 # By the places in `Corrections.values`: how far off a careful user's are, and anybody's at most.
@@ -116,20 +116,18 @@ def window_evidence(window: Window, start: np.ndarray) -> tuple[Evidence, np.nda
     corners = CornerTerms(
         tracks,
         window.frames[-1].camera.fx,
-        poses[-1, :3, 3],
         lambda rays: used.by_lens(rays, tracks.skew),
-        LENS.stop,
     )
     hessian, gradient = corners.linearise(poses, adjustment.focal_scale, 2 * ROBUST_WIDTH)
     hessian, gradient = (np.pad(each, (0, COUNT - LENS.stop)) for each in (hessian, gradient))
 
     odometry = OdometrySteps.between(window.frames, corrections)
     weights = step_weights(odometry, adjustment.noise)
-    residual = step_residuals(poses, odometry, weights)
-    jacobian = np.pad(step_jacobian(poses, weights), ((0, 0), (0, COUNT)))
+    residual, jacobian = step_equations(poses, odometry, weights)
+    jacobian = np.pad(jacobian, ((0, 0), (0, COUNT)))
     for place in range(COUNT)[ODOMETRY]:
         nudged = OdometrySteps.between(window.frames, corrections.changed(place, 1e-3))
-        jacobian[:, size + place] = (step_residuals(poses, nudged, weights) - residual) / 1e-3
+        jacobian[:, size + place] = (step_equations(poses, nudged, weights)[0] - residual) / 1e-3
     # Only the turns bear on their gain. Through the lever arm, it would soak up other errors.
     jacobian.reshape(-1, 6, size + COUNT)[:, :3, size + TURN] = 0
     hessian, gradient = hessian + jacobian.T @ jacobian, gradient + jacobian.T @ residual
@@ -137,7 +135,7 @@ def window_evidence(window: Window, start: np.ndarray) -> tuple[Evidence, np.nda
     free, values = slice(6, size), slice(size, None)
     poses_by_values = -np.linalg.solve(hessian[free, free], hessian[free, values])
     following = np.vstack([np.zeros((6, COUNT)), poses_by_values, np.eye(COUNT)]) * _USUAL
-    # Rounding in the corners' float32 can leave a direction with less than no information.
+    # Rounding can leave a direction with less than no information.
     strengths, directions = np.linalg.eigh(following.T @ hessian @ following)
     information = directions * np.maximum(strengths, 0) @ directions.T
     at = used.values / _USUAL - start

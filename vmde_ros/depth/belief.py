@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from vmde_ros import kernels
 from vmde_ros.geometry.warp import resample
 
 # Large enough to carry no weight, small enough to stay finite in every formula.
@@ -20,6 +21,10 @@ class Belief(NamedTuple):
 
 def enlarged(belief: Belief, size: tuple[int, ...]) -> Belief:
     """To `size` = (H, W). A pixel between two depths gets a σ that spans them."""
+    if kernels.suits(belief.stddev) and size == tuple(2 * side for side in belief.stddev.shape[2:]):
+        both, inputs = torch.empty(2, *size), kernels.arrays(*(each[0, 0] for each in belief))
+        kernels.compiled.enlarge_belief(*inputs, UNKNOWN, both.numpy())
+        return Belief(*both[:, None, None])
     moments = torch.cat([belief.log_depth, belief.log_depth**2 + belief.stddev**2], dim=1)
     mean, square = resample(moments, size).split(1, dim=1)
     # What is next to the unknown is unknown, however small its share.

@@ -1,15 +1,18 @@
 """Whether two aligned images show the same things."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from vmde_ros import kernels
 from vmde_ros.geometry.neighbourhood import box_sum
 
 # Of log brightness. A small change may be a new thing, or only a glint.
 _SUSPECT_CHANGE, _CERTAIN_CHANGE = 0.07, 0.25
 _MISALIGNMENT = 0.7  # pixels that are forgiven
 _MAX_EXPOSURE_CHANGE = 0.3
+_PATCH, _LEAST_OUTLIERS = 5, 3  # pixels: its side, and how many of them
 
 
 def appearance(picture: Tensor) -> Tensor:
@@ -20,6 +23,12 @@ def appearance(picture: Tensor) -> Tensor:
 
 def change_between(before: Tensor, now: Tensor, comparable: Tensor) -> Tensor:
     """(B, 1, h, w): how much more two appearances differ than light and jitter explain."""
+    if kernels.suits(now):
+        change = torch.empty(comparable.shape)
+        inputs = kernels.arrays(before[0], now[0], comparable[0, 0])
+        limits = _MISALIGNMENT, _MAX_EXPOSURE_CHANGE
+        kernels.compiled.change_between(*inputs, *limits, change.numpy()[0, 0])
+        return change
     difference = now - before
     sparse = torch.where(comparable[..., ::4, ::4], difference[..., ::4, ::4], torch.nan)
     exposure = sparse.flatten(1).nanmedian(dim=1).values.nan_to_num()[:, None, None, None]
@@ -39,5 +48,10 @@ def changed_patches(change: Tensor) -> tuple[Tensor, ...]:
 
     Parts of a new thing happen to look like what they hide, so neighbours count too.
     """
+    if kernels.suits(change):
+        found, (plane,) = np.empty((2, *change.shape), bool), kernels.arrays(change[0, 0])
+        for threshold, each in zip((_SUSPECT_CHANGE, _CERTAIN_CHANGE), found, strict=True):
+            kernels.compiled.changed_patches(plane, threshold, _PATCH, _LEAST_OUTLIERS, each[0, 0])
+        return torch.from_numpy(found).unbind()
     outliers = torch.cat([change > _SUSPECT_CHANGE, change > _CERTAIN_CHANGE], dim=1)
-    return (box_sum(outliers.view(torch.uint8), 5) >= 3).split(1, dim=1)
+    return (box_sum(outliers.view(torch.uint8), _PATCH) >= _LEAST_OUTLIERS).split(1, dim=1)

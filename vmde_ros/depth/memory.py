@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from vmde_ros import kernels
 from vmde_ros.depth.anchor import Carry
 from vmde_ros.depth.belief import UNKNOWN, Belief
 from vmde_ros.depth.change import change_between, changed_patches
@@ -22,6 +23,7 @@ _SUSPECT_STDDEV = 0.35  # where the image may have changed
 _MAX_LANDING_ERROR, _MAX_MISS = 1.0, 0.04  # pixels, or else log depth
 _LEAST_STEP = 0.25
 _TOLERATED_MISPLACEMENT = 0.4  # pixels
+_COMPANION = 9  # pixels: the side of the patch that must fit better unmoved
 
 
 class Memory(NamedTuple):
@@ -53,10 +55,7 @@ def recall_memory(maps: Tensor, carry: Carry, seen: Tensor) -> Recalled:
 def recall_single_image(maps: Tensor, carry: Carry, seen: Tensor) -> Recalled:
     """Unlike parallax, it knows the depth of what travels along, which stays put in the image."""
     moved, landed, flow = _carried(maps, carry)
-    misfits = torch.cat([(each[:, 2:5] - seen).abs_().sum(1, True) for each in (maps, moved)], 1)
-    if_put, if_moved = box_sum(misfits, 9).split(1, dim=1)
-    stays = 2 * if_put < if_moved
-    maps, landed = torch.where(stays, maps, moved), landed | stays
+    maps, landed = _kept_in_place(maps, moved, landed, seen)
     # A rough depth carries a pixel to a rough place, where the images differ even if nothing has
     # changed.
     misplacement = flow * maps[:, 1:2] / _TOLERATED_MISPLACEMENT
@@ -64,9 +63,28 @@ def recall_single_image(maps: Tensor, carry: Carry, seen: Tensor) -> Recalled:
     return _checked(maps, landed, change, carry)
 
 
+def _kept_in_place(maps: Tensor, moved: Tensor, landed: Tensor, seen: Tensor) -> tuple[Tensor, ...]:
+    """`moved` and `landed`, but with the `maps` as they are where those fit far better."""
+    if kernels.suits(maps):
+        results = moved.numpy()[0], landed.numpy()[0, 0]
+        kernels.compiled.keep_in_place(*kernels.arrays(maps[0], seen[0]), _COMPANION, *results)
+        return moved, landed
+    misfits = torch.cat([(each[:, 2:5] - seen).abs_().sum(1, True) for each in (maps, moved)], 1)
+    if_put, if_moved = box_sum(misfits, _COMPANION).split(1, dim=1)
+    stays = 2 * if_put < if_moved
+    return torch.where(stays, maps, moved), landed | stays
+
+
 def _checked(maps: Tensor, landed: Tensor, change: Tensor, carry: Carry) -> Recalled:
     log_depth, stddev = maps[:, :1], maps[:, 1:2]
     suspect, certain = changed_patches(change)
+    if kernels.suits(maps):
+        flags = (each.numpy()[0, 0] for each in (landed, suspect, certain))
+        ageing = _PER_SECOND * float(carry.seconds), _PER_TRAVEL * float(carry.travel)
+        kernels.compiled.widen_recalled(*flags, *ageing, _SUSPECT_STDDEV, UNKNOWN, maps.numpy()[0])
+        return Recalled(
+            Belief(log_depth, stddev), suspect, maps[:, 5:] if maps.shape[1] > 5 else None
+        )
     seconds, travel = (each[:, None, None, None] for each in (carry.seconds, carry.travel))
     variance = torch.addcmul(_PER_SECOND * seconds, stddev, stddev)
     variance.addcdiv_(_PER_TRAVEL * travel, log_depth.exp())
@@ -80,6 +98,15 @@ def _checked(maps: Tensor, landed: Tensor, change: Tensor, carry: Carry) -> Reca
 def _carried(maps: Tensor, carry: Carry) -> tuple[Tensor, Tensor, Tensor]:
     """The maps in the new view, which of its pixels the old one saw, and their parallax."""
     log_depth, stddev = maps[:, :1], maps[:, 1:2]
+    if kernels.suits(maps):
+        carried, flow = torch.empty(maps.shape), torch.empty(stddev.shape)
+        landed = torch.empty(stddev.shape, dtype=torch.bool)
+        kernels.compiled.carry_maps(
+            *kernels.arrays(maps[0], carry.ahead[0], carry.back[0]),
+            *(_MAX_LANDING_ERROR, _MAX_MISS, _LEAST_STEP, UNKNOWN),
+            *(carried.numpy()[0], landed.numpy()[0, 0], flow.numpy()[0, 0]),
+        )
+        return carried, landed, flow
     pixels = pixel_grid(maps.shape[3], maps.shape[2], maps.device).flatten(1)
     # N(Tμ, RΣRᵀ) along the new optical axis: only the old depth's share of it is uncertain.
     shift = carry.ahead[:, 3, None, None, None]

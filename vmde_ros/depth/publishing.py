@@ -5,9 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from vmde_ros.depth.belief import UNKNOWN
+from vmde_ros import kernels
+from vmde_ros.depth.belief import UNKNOWN, Belief
 from vmde_ros.depth.fusion import widened
-from vmde_ros.depth.reliability import within_tolerance
+from vmde_ros.depth.reliability import GROSS_FAILURES, within_tolerance
 from vmde_ros.depth.step import Depth
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.points import cloud_rows, on_stride
@@ -39,8 +40,20 @@ class DepthMaps(NamedTuple):
 
 
 def publishable(fused: Depth, inputs: PublishingInputs, camera: Pinhole) -> DepthMaps:
-    demands, scale_stddev = inputs.demands, torch.hypot(fused.scale_stddev, inputs.gain_stddev)
-    log_depth, relative = (each[0, 0] for each in widened(fused.belief, scale_stddev))
+    scale_stddev = torch.hypot(fused.scale_stddev, inputs.gain_stddev)
+    drawn = _compiled_maps if kernels.suits(fused.belief.stddev) else _maps
+    maps, mask = drawn(fused.belief, scale_stddev, inputs)
+    points = None
+    if inputs.colours is not None:
+        pixels, kept = on_stride(mask, inputs.points_stride)
+        kept_first = pixels.index_select(0, kept.byte().argsort(descending=True, stable=True))
+        points = cloud_rows(maps.unbind(), inputs.colours, kept_first, camera)
+    return DepthMaps(maps, mask, scale_stddev, points)
+
+
+def _maps(belief: Belief, scale_stddev: Tensor, inputs: PublishingInputs) -> tuple[Tensor, Tensor]:
+    demands = inputs.demands
+    log_depth, relative = (each[0, 0] for each in widened(belief, scale_stddev))
     maps = log_depth.new_empty(3, *log_depth.shape)
     depth, stddev, reliability = maps
     torch.exp(log_depth + inputs.log_gain, out=depth)
@@ -52,10 +65,19 @@ def publishable(fused: Depth, inputs: PublishingInputs, camera: Pinhole) -> Dept
     maps[:2].masked_fill_(unknown, torch.nan)
     mask = reliability.masked_fill_(unknown, 0) >= demands.confidence
     mask &= (depth >= demands.min_range) & (depth <= demands.max_range)
+    return maps, mask
 
-    points = None
-    if inputs.colours is not None:
-        pixels, kept = on_stride(mask, inputs.points_stride)
-        kept_first = pixels.index_select(0, kept.byte().argsort(descending=True, stable=True))
-        points = cloud_rows(maps.unbind(), inputs.colours, kept_first, camera)
-    return DepthMaps(maps, mask, scale_stddev, points)
+
+def _compiled_maps(
+    belief: Belief, scale_stddev: Tensor, inputs: PublishingInputs
+) -> tuple[Tensor, Tensor]:
+    size = belief.stddev.shape[2:]
+    maps, mask = torch.empty(3, *size), torch.empty(size, dtype=torch.bool)
+    ignored = torch.zeros_like(mask) if inputs.ignored is None else inputs.ignored
+    kernels.compiled.publish_maps(
+        *kernels.arrays(belief.log_depth[0, 0], belief.stddev[0, 0], ignored),
+        *map(float, (scale_stddev, inputs.log_gain, *inputs.demands, GROSS_FAILURES, UNKNOWN)),
+        maps.numpy(),
+        mask.numpy(),
+    )
+    return maps, mask

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 # Even among the surest pixels this many are plain wrong, more than the tails allow.
-_GROSS_FAILURES = 0.006
+GROSS_FAILURES = 0.006
 
 
 def within_tolerance(log_stddev: Tensor, tolerance: Tensor | float) -> Tensor:
     """The probability that |d - d*| <= tolerance d*."""
     share, variance = torch.as_tensor(tolerance), log_stddev * log_stddev
     mass = _mass_up_to(share.log1p(), variance).add_(_mass_up_to(-(-share).log1p(), variance))
-    return mass.sub_((mass - 0.9).clamp_(min=0), alpha=10 * _GROSS_FAILURES)
+    return mass.sub_((mass - 0.9).clamp_(min=0), alpha=10 * GROSS_FAILURES)
 
 
 def negative_log_likelihood(log_error: Tensor, variance: Tensor) -> Tensor:

@@ -7,8 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from vmde_ros import kernels
+
 
 def box_sum(maps: Tensor, side: int) -> Tensor:
+    if kernels.suits(maps) and maps.dtype == torch.float32:
+        sums = torch.empty(maps.shape)
+        kernels.compiled.box_sum(*kernels.arrays(maps[0]), side, sums.numpy()[0])
+        return sums
     return _combined(torch.add, functional.pad(maps, (side // 2,) * 4), side)
 
 

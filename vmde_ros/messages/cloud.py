@@ -1,22 +1,26 @@
 """The reliable pixels as a covariance-tagged PointCloud2."""
 
 import numpy as np
-import torch
 
-from vmde_ros.arrays import floats
 from vmde_ros.estimate import DepthEstimate
-from vmde_ros.geometry.points import FIELDS, cloud_rows, packed_colours
+from vmde_ros.geometry.points import FIELDS, PIXEL_STDDEV
+from vmde_ros.kernels import compiled
 from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.header import Message
 
 
 def reliable_points(estimate: DepthEstimate, stride: int) -> np.ndarray:
     """(N, len(FIELDS)) float32: the masked pixels in every `stride`-th row and column."""
-    frame, kept = estimate.frame, np.zeros_like(estimate.mask)
-    kept[::stride, ::stride] = estimate.mask[::stride, ::stride]
-    maps = [floats(each) for each in (estimate.depth, estimate.stddev, estimate.reliability)]
-    pixels = torch.from_numpy(np.flatnonzero(kept))
-    return cloud_rows(maps, packed_colours(frame.image), pixels, frame.camera).numpy()
+    frame, mask = estimate.frame, estimate.mask
+    rows = np.empty((np.count_nonzero(mask[::stride, ::stride]), len(FIELDS)), np.float32)
+    maps = (estimate.depth, estimate.stddev, estimate.reliability)
+    compiled.cloud_rows(
+        *(np.ascontiguousarray(each, np.float32) for each in maps),
+        *map(np.ascontiguousarray, (frame.image, mask)),
+        *(stride, *frame.camera.intrinsics, PIXEL_STDDEV),
+        rows,
+    )
+    return rows
 
 
 def gaussians(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

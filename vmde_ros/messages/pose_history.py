@@ -8,6 +8,7 @@ import numpy as np
 from vmde_ros.errors import VmdeError
 from vmde_ros.frame import NANOSECONDS
 from vmde_ros.geometry.pose import from_vector
+from vmde_ros.kernels import compiled
 from vmde_ros.messages.stamps import CLOCK_RESTART, continues_from_jump, is_jump
 
 MAX_POSES = 5000
@@ -80,12 +81,8 @@ class PoseHistory:
     def around(self, stamps: np.ndarray) -> np.ndarray:
         """(N, 4, 4) at many stamps, NaN for those outside the history."""
         known, rows = self._between(int(stamps.min()), int(stamps.max()))
-        # q and -q are one rotation, and only neighbours on the same side interpolate well.
-        sides = np.where((rows[1:, 3:7] * rows[:-1, 3:7]).sum(axis=1) < 0, -1, 1)
-        rows[1:, 3:7] *= np.cumprod(sides)[:, None]
-        columns = [np.interp(stamps - known[0], known - known[0], values) for values in rows.T[:7]]
-        poses = from_vector(np.stack(columns, axis=1))
-        poses[(stamps < known[0]) | (stamps > known[-1])] = np.nan
+        poses = np.empty((len(stamps), 4, 4))
+        compiled.interpolate_poses(known, rows, np.ascontiguousarray(stamps, np.int64), poses)
         return poses
 
     def travel_variance(self, start: int, end: int) -> float:
@@ -117,7 +114,7 @@ class PoseHistory:
     def _between(self, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
         first = max(bisect.bisect_right(self._stamps, start) - 1, 0)
         span = slice(first, bisect.bisect_left(self._stamps, end) + 1)
-        return np.array(self._stamps[span]), np.array(self._rows[span])
+        return np.array(self._stamps[span]), np.array(self._rows[span], float)
 
     def _out_of_reach(self, relation: str, distance: int) -> str:
         text = f"The received {self._name} {relation} the image's stamp"

@@ -18,8 +18,7 @@ from vmde_ros.tracking.step_terms import (
     OdometryNoise,
     OdometrySteps,
     measured_noise,
-    step_jacobian,
-    step_residuals,
+    step_equations,
     step_weights,
 )
 from vmde_ros.tracking.tracks import Tracks
@@ -83,12 +82,12 @@ def adjust(
     poses, focal_scale, noise = start.world_from_views, start.focal_scale, start.noise
     views = len(poses)
     weights = step_weights(odometry, noise)
-    corners = CornerTerms(tracks, focal, origin=poses[-1, :3, 3])
+    corners = CornerTerms(tracks, focal)
     for remaining in reversed(range(iterations)):
         hessian, gradient = corners.linearise(
             poses, focal_scale, ROBUST_WIDTH * 2.0 ** min(remaining, 3)
         )
-        residual, jacobian = step_residuals(poses, odometry, weights), step_jacobian(poses, weights)
+        residual, jacobian = step_equations(poses, odometry, weights)
         hessian[:-1, :-1] += jacobian.T @ jacobian
         gradient[:-1] += jacobian.T @ residual
         hessian[-1, -1] += _FOCAL_STDDEV**-2

@@ -1,12 +1,15 @@
-"""The corners' part of the adjustment as a textbook has it, to test `CornerTerms` against."""
+"""The adjustment's terms as a textbook has them, to test the compiled ones against."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from vmde_ros.geometry.pose import relative
 from vmde_ros.tracking.bundle import perturbation
 from vmde_ros.tracking.corner_terms import CORNER_STDDEV, POINT_DAMPING, SHARED_ERROR
+from vmde_ros.tracking.step_terms import OdometrySteps
 from vmde_ros.tracking.tracks import Tracks
 
 
@@ -37,6 +40,12 @@ def normal_equations(
         hessian[:size, :size] - eliminated @ hessian[size:, :size],
         gradient[:size] - eliminated @ gradient[size:],
     )
+
+
+def step_residuals(poses: np.ndarray, odometry: OdometrySteps, weights: np.ndarray) -> np.ndarray:
+    steps, stated = relative(poses[:-1], poses[1:]), odometry.previous_from_next
+    turns = Rotation.from_matrix(relative(stated, steps)[:, :3, :3]).as_rotvec()
+    return (weights @ np.hstack([(steps - stated)[:, :3, 3], turns])[..., None]).ravel()
 
 
 def finite_differences(function: Callable[[np.ndarray], np.ndarray], size: int) -> np.ndarray:

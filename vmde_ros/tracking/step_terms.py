@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from vmde_ros.arrays import median
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.corrections import Corrections
-from vmde_ros.geometry.pose import relative
+from vmde_ros.kernels import compiled
 
-_IDENTITY = np.eye(3)
-_CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # v to the matrix of v × …
 _PRIOR_FADES = 5.0  # observations
 _MIN_STEP = 1e-3  # metres
 _LONG_STEP = 1.7  # times the median
@@ -66,28 +63,16 @@ def step_weights(odometry: OdometrySteps, noise: OdometryNoise) -> np.ndarray:
     return weights / noise.by_component(odometry)[:, None]
 
 
-def step_residuals(poses: np.ndarray, odometry: OdometrySteps, weights: np.ndarray) -> np.ndarray:
-    """(6 (K − 1),) between the path and the odometry, whitened."""
-    steps, stated = relative(poses[:-1], poses[1:]), odometry.previous_from_next
-    # OpenCV's conversions cost a tenth of SciPy's on a dozen rotations.
-    turns = [
-        cv2.Rodrigues(each)[0][:, 0] for each in stated[:, :3, :3].swapaxes(1, 2) @ steps[:, :3, :3]
-    ]
-    return (weights @ np.hstack([(steps - stated)[:, :3, 3], turns])[..., None]).ravel()
-
-
-def step_jacobian(poses: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(6 (K − 1), 6 K), of those residuals by the poses."""
-    steps, count = relative(poses[:-1], poses[1:]), len(weights)
-    turn, shift = steps[:, :3, :3], steps[:, :3, 3]
-    by_ends = np.zeros((count, 6, 12))
-    by_ends[:, :3, :3], by_ends[:, 3:, 9:] = -_IDENTITY, _IDENTITY
-    by_ends[:, :3, 3:6] = (shift @ _CROSS).reshape(count, 3, 3)
-    by_ends[:, :3, 6:9], by_ends[:, 3:, 3:6] = turn, -turn.transpose(0, 2, 1)
-    jacobian = np.zeros((count, 6, 6 * count + 6))
-    for step, block in enumerate(weights @ by_ends):
-        jacobian[step, :, 6 * step : 6 * step + 12] = block
-    return jacobian.reshape(6 * count, -1)
+def step_equations(
+    poses: np.ndarray, odometry: OdometrySteps, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The (6 (K − 1),) whitened residuals between the path and the odometry, as in
+    `plain.step_residuals`, and their (6 (K − 1), 6 K) Jacobian by the poses."""
+    size = 6 * len(weights)
+    residuals, jacobian = np.empty(size), np.empty((size, size + 6))
+    inputs = map(np.ascontiguousarray, (poses, odometry.previous_from_next, weights))
+    compiled.step_equations(*inputs, residuals, jacobian)
+    return residuals, jacobian
 
 
 def measured_noise(

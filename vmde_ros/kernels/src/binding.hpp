@@ -13,6 +13,9 @@
 
 using Index = Py_ssize_t;
 
+// NumPy's bool. Compilers do not vectorise loops over C++'s own.
+enum Flag : uint8_t {};
+
 inline void require(bool holds, const char* what) {
   if (!holds) throw std::invalid_argument(what);
 }
@@ -55,7 +58,7 @@ struct Argument {
 
 // As the struct module names them.
 template <class T> constexpr const char* kFormats = "";
-template <> constexpr const char* kFormats<bool> = "?";
+template <> constexpr const char* kFormats<Flag> = "?";
 template <> constexpr const char* kFormats<int8_t> = "b";
 template <> constexpr const char* kFormats<uint8_t> = "B";
 template <> constexpr const char* kFormats<int64_t> = "lq";

@@ -2,18 +2,36 @@
 #pragma once
 
 #include "binding.hpp"
+#include "bundle.hpp"
+#include "change.hpp"
 #include "int8.hpp"
+#include "memory.hpp"
+#include "neighbourhood.hpp"
 #include "parallax.hpp"
+#include "pose.hpp"
+#include "publishing.hpp"
 #include "transformer.hpp"
 
 inline PyObject* create_module(const char* name) {
   static PyMethodDef kernels[] = {
       KERNEL(attention),
+      KERNEL(box_sum),
+      KERNEL(carry_maps),
+      KERNEL(change_between),
+      KERNEL(changed_patches),
       KERNEL(choose_planes),
+      KERNEL(cloud_rows),
+      KERNEL(corner_equations),
+      KERNEL(enlarge_belief),
       KERNEL(gelu),
       KERNEL(int8_convolution),
       KERNEL(int8_linear),
+      KERNEL(interpolate_poses),
+      KERNEL(keep_in_place),
       KERNEL(matching_costs),
+      KERNEL(publish_maps),
+      KERNEL(step_equations),
+      KERNEL(widen_recalled),
       {},
   };
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, name, nullptr, -1, kernels};
