@@ -231,11 +231,12 @@ def test_a_height_that_was_only_measured_exposes_later_slip():
     )
     estimates = run(frames)
     assert kept_and_precision(estimates, [shot.depth for shot in shots])[1] > 0.9
+    assert np.nanmedian(estimates[-1].depth / shots[-1].depth) == pytest.approx(1, abs=0.1)
     assert "measured it earlier" in estimates[-1].warning
 
 
 def test_a_lidar_corrects_the_wheels(weaving, true_shots):
-    shots = true_shots[:24]
+    shots = true_shots[:28]
     assembler = FrameAssembler(Settings(working_pixels=192 * 144, use_scan=True), "/image")
     body_from_lidar = rigid(np.eye(3), (0.1, 0, 0.4))
     mount = mount_message(BUILDER, replace(weaving, on_wheels=False))

@@ -115,6 +115,22 @@ def test_without_a_floor_parallax_sets_the_scale(shots):
     assert mask.mean() > 0.2 and (fused[mask] < 0.1).mean() > 0.95
 
 
+def test_the_floor_is_not_reliable_until_something_confirms_the_mount(shots):
+    def kept(**settings):
+        return pipeline_with(Oracle(shots), **settings).process_frame(shots[0].frame).mask.mean()
+
+    assert kept() == 0 and kept(mount_correction=[0.0, 0.0, 0.0]) > 0.05
+
+
+def test_a_bumper_that_looks_like_floor_is_not_drawn_to_it(shots):
+    part = np.random.default_rng(0).integers(0, 255, (4, 32, 3), np.uint8).repeat(6, 0).repeat(6, 1)
+    pipeline = pipeline_with(Oracle(shots))
+    for shot in shots[:4]:
+        image = np.vstack([shot.frame.image[:120], part])
+        on_floor = pipeline.process_frame(replace(shot.frame, image=image)).floor_probability > 0.5
+    assert on_floor[124:].mean() < 0.1 and on_floor[100:112].mean() > 0.3
+
+
 def test_a_missing_encoder_is_named(shots, tmp_path, caplog):
     estimate = Pipeline(encoder=str(tmp_path)).process_frame(shots[0].frame)
     assert "vmde fetch" in estimate.warning and "vmde fetch" in caplog.text

@@ -119,7 +119,9 @@ class Pipeline:
     @torch.inference_mode()
     def _stages_for(self, frame: Frame) -> _Stages:
         if self._stages is None or self._stages.camera != frame.camera:
-            settings, calibrator = self.settings, Calibrator(frame, self.settings)
+            # A model of format 1 has learnt the pictures as they are recorded.
+            settings, upright = self.settings, self._networks.site is None
+            calibrator = Calibrator(frame, settings, upright)
             self._stages = _Stages(
                 frame.camera,
                 Tracker(),

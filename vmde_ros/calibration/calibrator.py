@@ -32,11 +32,10 @@ class Calibration:
 
 
 class Calibrator:
-    """For the camera of `first`."""
+    """For the camera of `first`. Its pictures are turned `upright`, or else left as recorded."""
 
-    def __init__(self, first: Frame, settings: Settings) -> None:
-        # A site model has learnt the pictures as they are recorded.
-        self._turns = 0 if settings.model else turns_to_upright(first)
+    def __init__(self, first: Frame, settings: Settings, upright: bool = True) -> None:
+        self._turns = turns_to_upright(first) if upright else 0
         self.camera = turned(first, self._turns).camera  # of the prepared frames
         self._start = self._corrections = Corrections.starting(settings)
         self._self_calibration = SelfCalibration(self._start)

@@ -126,7 +126,7 @@ class GroundEstimator:
         metres = math.exp(height.usual.value + scale.gain if height.has_seen else height.reference)
         unknown = height.usual.stddev / 2 if height.trust is Trust.MEASURED else 0.0
         stddev = metres * math.hypot(_HEIGHT_STDDEV, unknown)
-        return Floor(self.tilt.up, metres, self.tilt.stddev, stddev)
+        return Floor(self.tilt.up, metres, self.tilt.stddev, stddev, self.tilt.unconfirmed)
 
     def _warning(self, witness: Witness) -> str:
         if witness.trust is Trust.TRUSTED or not witness.is_disputed:

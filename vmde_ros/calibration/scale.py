@@ -10,18 +10,20 @@ from vmde_ros.calibration.tilt import SHARE_PER_KEYFRAME
 
 # Standard deviations of log scale.
 _UNKNOWN = 3.0
-_WHEEL_CREEP = 0.007  # a keyframe
+_WHEEL_CREEP = 0.009  # a keyframe
 _LEAST_BIAS = 0.01
 _WINDOW_CREEP, _CREEP_PER_STDDEV = 0.008, 0.25  # a frame, and more in a window that is unsure
 _WHEEL_STDDEV = 0.015  # beyond odometry_scale_error, since few users measure that
 _STATED_HEIGHT = 0.01  # from TF
-_TERRAIN = 0.03  # camber and load change the height that is measured
-_SETTLED, _SETTLING_KEYFRAMES = 0.03, 12  # a measured size then becomes the reference
+_TERRAIN = 0.015  # camber and load change the height that is measured
+_WHEEL_DRIFT = 0.04  # since that was first measured
+_SETTLED, _SETTLING_KEYFRAMES = 0.035, 12  # a measured size then becomes the reference
 _OUTDATED = 0.1
 _FOREIGN = 0.35  # a size this far from the usual is of another thing, or the wheels spin
 _FOREIGN_KEYFRAMES = 20  # unless it lasts
 # Of a disagreement's square. Depth lies halfway, so a quarter would just cover either side.
 _COVER = 0.35
+_DRIFT_BLAME, _DRIFT_COVER = 0.8, 0.2
 DISPUTE = 0.06  # a disagreement worth a warning
 
 
@@ -56,7 +58,7 @@ class Witness:
 
     def __init__(self) -> None:
         self.usual = SlowMean(0.0, _UNKNOWN, _WHEEL_CREEP)  # in the odometry's metres
-        self._first, self._first_variance = 0.0, _UNKNOWN**2  # `usual`, when it had just settled
+        self._first, self._settled = 0.0, False  # `usual`, when it had just settled
         self._keyframes = self._foreign = 0
         self._now, self._now_variance = 0.0, _UNKNOWN**2  # in the window's
         self._bias = _LEAST_BIAS  # σ of the error in `usual` that no number of frames removes
@@ -79,7 +81,7 @@ class Witness:
     @property
     def _reference_variance(self) -> float:
         if self.trust is Trust.MEASURED:
-            return self._first_variance + _TERRAIN**2
+            return _TERRAIN**2
         return _STATED_HEIGHT**2 if self.trust is Trust.STATED else 0.0
 
     @property
@@ -108,8 +110,11 @@ class Witness:
             weight = max(1 - self.usual.stddev**2 / before, 0)
             self._bias += weight * (max(bias, _LEAST_BIAS) - self._bias)
             self._keyframes += 1
-            if self._keyframes <= _SETTLING_KEYFRAMES or self._first_variance > _SETTLED**2:
-                self._first, self._first_variance = self.usual.value, self.usual.stddev**2
+            if not self._settled:
+                self._first = self.usual.value
+                self._settled = (
+                    self._keyframes >= _SETTLING_KEYFRAMES and self.usual.stddev < _SETTLED
+                )
         noise = max(stddev**2, (value - self._now) ** 2 / 6 - self._now_variance)
         gain = self._now_variance / (self._now_variance + noise)
         self._now += gain * (value - self._now)
@@ -132,7 +137,7 @@ class Witness:
 
     @property
     def is_disputed(self) -> bool:
-        terrain = _TERRAIN if self.trust is Trust.MEASURED else 0.0
+        terrain = 2 * _TERRAIN if self.trust is Trust.MEASURED else 0.0
         explained = 2 * math.hypot(self.usual.stddev, self._bias)
         return abs(self.disagreement) > max(DISPUTE + terrain, explained)
 
@@ -140,11 +145,10 @@ class Witness:
         """The gain and its σ; and the size that a window without error would show, with its
         variance. A disagreement beyond what is expected widens the errors that could cause it."""
         usual, disagreement = self.usual, self.disagreement
+        if self.trust is Trust.MEASURED:
+            return *self._drift(wheel_stddev), usual.value, usual.stddev**2 + _TERRAIN**2 / 2
         wheels, own = wheel_stddev**2, self._bias**2 + self._reference_variance
         excess = max(disagreement**2 - wheels - own - usual.stddev**2, 0)
-        if self.trust is Trust.MEASURED:
-            stddev = math.sqrt(wheels + 2 * _COVER * excess)
-            return 0.0, stddev, usual.value, usual.stddev**2 + _TERRAIN**2 / 2
         blamed = 1.0 if self.trust is Trust.TRUSTED else 0.5  # on the wheels
         wheels, own = wheels + _WHEEL_STDDEV**2 + blamed * excess, own + (1 - blamed) * excess
         total = wheels + own + usual.stddev**2
@@ -157,6 +161,17 @@ class Witness:
             expected,
             visible * usual.stddev**2,
         )
+
+    def _drift(self, wheel_stddev: float) -> tuple[float, float]:
+        """The gain and its σ. A camera's height changes less than wheels do, so most of a change
+        is undone. But σ grows with it, since another plane may have been taken for the floor."""
+        if not self._settled:
+            return 0.0, wheel_stddev
+        change, own = self.disagreement, _TERRAIN**2 + self.usual.stddev**2
+        excess = max(change**2 - _WHEEL_DRIFT**2 - own, 0)
+        wheels, own = _WHEEL_DRIFT**2 + _DRIFT_BLAME * excess, own + (1 - _DRIFT_BLAME) * excess
+        share = wheels / (wheels + own)
+        return -share * change, math.sqrt(wheel_stddev**2 + share * own + _DRIFT_COVER * excess)
 
 
 def _between(second: float, first_variance: float, second_variance: float) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from vmde_ros.tracking.window import Window
 # All in radians.
 _MOUNT_STDDEV = 0.025  # of a mount that was measured with a ruler
 _CORRECTED_STDDEV = 0.008
+_CONFIRMED, _GROSS_MOUNT = _MOUNT_STDDEV / 2, 0.06
 _MOUNT_CREEP = 0.0003  # a keyframe
 _TRACKING_STDDEV = 0.002  # of the turn from one frame to the next
 _FIT_STDDEV = 0.008  # that no number of pixels averages away
@@ -43,6 +44,11 @@ class TiltFilter:
     @property
     def usual_up(self) -> np.ndarray:
         return _unit(self.usual.value @ self._body_from_camera)
+
+    @property
+    def unconfirmed(self) -> float:
+        """See `Floor.unconfirmed_tilt`."""
+        return _GROSS_MOUNT * max(self.usual.stddev / _CONFIRMED - 1, 0)
 
     def follow(self, window: Window) -> None:
         """Turn with the camera, and lean back toward the usual as far as the chassis is stiff."""

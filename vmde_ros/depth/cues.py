@@ -57,7 +57,7 @@ def floor_plane(floor: Floor | None, camera: Pinhole, log_gain: float) -> Tensor
     downward, tilt = -floor.up @ np.linalg.inv(camera.grid_matrix), np.array([0, 0, 1.0])
     least = downward - (2 * floor.tilt_stddev + _FLOOR_SLOPE) * tilt
     least /= 1 + 2 * floor.height_stddev / floor.height
-    rows = np.stack([downward, floor.tilt_stddev * tilt, least])
+    rows = np.stack([downward, np.hypot(floor.tilt_stddev, floor.unconfirmed_tilt) * tilt, least])
     return floats(rows * np.exp(log_gain) / floor.height)
 
 

@@ -22,6 +22,7 @@ _PER_SECOND = 5e-5
 _SUSPECT_STDDEV = 0.35  # where the image may have changed
 _MAX_LANDING_ERROR, _MAX_MISS = 1.0, 0.04  # pixels, or else log depth
 _LEAST_STEP = 0.25
+_CLEARLY_PUT = 0.06  # of log brightness, summed over the colours
 _TOLERATED_MISPLACEMENT = 0.4  # pixels
 _COMPANION = 9  # pixels: the side of the patch that must fit better unmoved
 
@@ -67,12 +68,18 @@ def _kept_in_place(maps: Tensor, moved: Tensor, landed: Tensor, seen: Tensor) ->
     """`moved` and `landed`, but with the `maps` as they are where those fit far better."""
     if kernels.suits(maps):
         results = moved.numpy()[0], landed.numpy()[0, 0]
-        kernels.compiled.keep_in_place(*kernels.arrays(maps[0], seen[0]), _COMPANION, *results)
+        kernels.compiled.keep_in_place(
+            *kernels.arrays(maps[0], seen[0]), _COMPANION, _CLEARLY_PUT, *results
+        )
         return moved, landed
     misfits = torch.cat([(each[:, 2:5] - seen).abs_().sum(1, True) for each in (maps, moved)], 1)
     if_put, if_moved = box_sum(misfits, _COMPANION).split(1, dim=1)
     stays = 2 * if_put < if_moved
-    return torch.where(stays, maps, moved), landed | stays
+    maps = torch.where(stays, maps, moved)
+    # A floor does not travel along, but a bumper may look like one.
+    fixed = (if_moved - 2 * if_put > _CLEARLY_PUT * _COMPANION**2) & (maps[:, 5:] > 0.5)
+    maps[:, 5:].masked_fill_(fixed, torch.nan)
+    return maps, landed | stays
 
 
 def _checked(maps: Tensor, landed: Tensor, change: Tensor, carry: Carry) -> Recalled:

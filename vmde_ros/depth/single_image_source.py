@@ -149,7 +149,7 @@ def _estimate(
     )
     shared, offset = float(prediction.shared_stddev), ground.scale.gain
     if floor:
-        shared = math.hypot(shared, floor.height_stddev / floor.height)
+        shared = math.hypot(shared, floor.height_stddev / floor.height, floor.unconfirmed_tilt)
     elif landmarks and len(landmarks.pixels) >= _MIN_LANDMARKS:
         column, row = np.clip(landmarks.pixels, 0, np.array(camera.size) - 1).astype(int).T // 2
         ratios = log_depth[0, 0].numpy()[row, column] + np.log(landmarks.inverse_depth)

@@ -13,3 +13,6 @@ class Floor:
     height: float  # of the camera, in metres
     tilt_stddev: float  # radians
     height_stddev: float  # metres
+    # Radians, as a further σ, while nothing has confirmed the stated mount. It is seldom far off,
+    # but then the whole floor is wrong at once.
+    unconfirmed_tilt: float = 0.0

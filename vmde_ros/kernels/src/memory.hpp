@@ -131,7 +131,7 @@ inline void carry_maps(Array<const float, 3> maps, Array<const float, 1> ahead, 
 }
 
 // `_kept_in_place`, on `carried` and `landed`.
-inline void keep_in_place(Array<const float, 3> maps, Array<const float, 3> seen, Index side,
+inline void keep_in_place(Array<const float, 3> maps, Array<const float, 3> seen, Index side, float clearly,
                           Array<float, 3> carried, Array<Flag, 2> landed) {
   const Index height = landed.shape[0], width = landed.shape[1], size = height * width;
   maps.expect({larger<Index>(maps.shape[0], 5), height, width});
@@ -157,6 +157,10 @@ inline void keep_in_place(Array<const float, 3> maps, Array<const float, 3> seen
     }
   }
   VECTORISED for (Index i = 0; i < size; ++i) landed.data[i] = Flag(landed.data[i] | (around[i] > 0));
+  if (maps.shape[0] < 6) return;
+  float* floor = &carried(5);
+  VECTORISED for (Index i = 0; i < size; ++i)
+    floor[i] = (around[i] > clearly * side * side) & (floor[i] > 0.5f) ? NAN : floor[i];
 }
 
 // The σ and, if there is a sixth map, the floor of `_checked`. They replace those maps.
