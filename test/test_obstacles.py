@@ -199,3 +199,62 @@ def test_a_table_top_that_the_depth_misses_is_not_free_between_its_legs():
     stddev = np.where(table.depth < seen.depth, 0.3 * seen.depth, seen.stddev)
     stddev = np.maximum(stddev, np.roll(stddev, 3, axis=1) * (stddev < 0.1))
     assert obstacles(replace(seen, stddev=stddev)).free[AHEAD] < 1.5
+
+
+def test_a_vague_horizon_with_nothing_to_carry_an_edge_leaves_the_way_free():
+    estimate = estimate_of([*ROOM, box((1.5, 1.6), (0, 0.7), (0, 0.6))])
+    vague = replace(
+        estimate, stddev=np.where(heights_of(estimate) > 0.1, 0.25, 0.02) * estimate.depth
+    )
+    assert obstacles(vague).free[AHEAD - 10] > 2.5
+
+
+def test_a_rail_that_only_lowers_the_look_of_the_floor_ends_what_was_free():
+    estimate = estimate_of(ROOM)
+    looks = (heights_of(estimate) < 0.01).astype(np.float32)
+    rail = np.where(np.abs(estimate.depth - 1.2) < 0.1, np.float32(0.7), looks)
+    far, near = mapped(*(replace(estimate, floor_probability=each) for each in (looks, rail)))
+    assert far.obstacles.free[AHEAD] > 2.5 and 1.0 < near.obstacles.free[AHEAD] < 1.3
+
+
+@pytest.mark.parametrize(("slope", "blocks"), [(0.0, False), (0.08, True)])
+def test_a_verge_is_free_to_a_vehicle_that_climbs_it_and_a_bank_is_not(slope, blocks):
+    world = [FLOOR, box((6, 20), (-20, 20), (-1, 0.12), slope)]
+    estimate = estimate_of(world, body_from_camera=mount(1.6))
+    looks = ((heights_of(estimate) < 0.01) & (estimate.depth < 7)).astype(np.float32)
+    result = obstacles(
+        replace(estimate, floor_probability=looks), obstacle_range=15, min_obstacle_height=0.3
+    )
+    assert (result.scan[AHEAD] < 9) == blocks and (result.free[AHEAD] > 12) != blocks
+
+
+def test_what_is_measured_too_far_stands_at_its_foot():
+    estimate = estimate_of([*ROOM, CRATE])
+    on_it = (heights_of(estimate) > 0.001) & (estimate.depth < 2)
+    depth = np.where(on_it, 1.3 * estimate.depth, estimate.depth)
+    wrong = replace(estimate, depth=depth, stddev=np.where(on_it, 0.2, 0.02) * depth)
+    looks = (heights_of(estimate) <= 0.001).astype(np.float32)
+    result = obstacles(replace(wrong, floor_probability=looks))
+    assert 1.4 < result.scan[AHEAD] < 1.55
+
+
+def test_a_speck_just_before_the_lens_is_no_obstacle_and_is_not_free():
+    estimate = estimate_of(ROOM[:1], body_from_camera=mount(1.6))
+    estimate.depth[60:70, 120:136], estimate.stddev[60:70, 120:136] = 0.4, 0.02
+    result = obstacles(estimate, obstacle_range=15, min_obstacle_height=0.3, max_obstacle_height=2)
+    assert np.isinf(result.scan).all() and result.free[AHEAD] == 0
+
+
+def test_a_floor_that_an_error_of_scale_lifts_is_known_by_being_level():
+    estimate = estimate_of([*ROOM, CRATE])
+    short = replace(estimate, depth=0.7 * estimate.depth, stddev=0.115 * estimate.depth)
+    assert obstacles(replace(short, scale_stddev=0.16)).scan[AHEAD] > 1.0
+
+
+def test_a_glint_that_has_slipped_below_the_view_does_not_bar_the_way():
+    drive = [estimate_of(ROOM, x) for x in np.arange(0, 0.61, 0.1)]
+    for estimate in drive[2:5]:
+        estimate.depth[-30:, 100:156] *= 1.3
+    looks = (heights_of(estimate_of(ROOM)) < 0.01).astype(np.float32)
+    results = mapped(*(replace(each, floor_probability=looks) for each in drive))
+    assert results[4].obstacles.free[AHEAD] < 0.7 and results[-1].obstacles.free[AHEAD] > 2.5

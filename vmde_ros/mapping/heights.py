@@ -1,5 +1,6 @@
 """Each pixel's height above the ground, as a distribution, and what the pixel therefore shows."""
 
+import cv2
 import numpy as np
 
 from vmde_ros.geometry.floor import Floor
@@ -10,15 +11,29 @@ from vmde_ros.mapping.terrain import ground_heights
 _OBSTACLE_MARGIN = 0.84  # four chances in five
 _FLOOR_MARGINS = 0.5, 1.3  # where the picture itself shows floor, and elsewhere
 _DROP_MARGIN = 2.5  # a glossy floor also shows things below itself
+_VERGE_MARGIN = 1.5
+_FOOT_MARGIN = 1.5  # how much nearer than its depth a thing's foot may place it
 
 # Of log range. A vaguer pixel is neither floor nor obstacle: its σ spans an outline and the
 # background, and nothing much nearer than that.
 _MAX_STDDEV = 0.4
 _NOT_FLOOR_PROBABILITY = 0.2
+# The floor's probability falls by this across a rail or a hole, between sure floor on both sides.
+_DIP, _AROUND_DIP = 0.15, 0.8
+_DIP_COLUMNS = 7
+_KERB_HEIGHT = 0.15  # metres
+_VERGE_PATCH = 3, 9  # rows and columns; a smaller one may be a thing that the depth flattens
 
 
 def range_where(condition: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     return np.where(condition, ranges, np.float32(np.inf)).astype(np.float32, copy=False)
+
+
+def patches(pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """Those of the pixels that belong to a patch of at least this size."""
+    return cv2.morphologyEx(pixels.view(np.uint8), cv2.MORPH_OPEN, np.ones((rows, columns))).view(
+        bool
+    )
 
 
 class Heights:
@@ -52,32 +67,71 @@ class Heights:
         self.range = np.minimum(view.range, to_ground)
 
         self._looks_down = self.placed & (view.slopes < 0)
-        self.looks_unlike_floor = self._looks_down & (
-            view.floor_probability < _NOT_FLOOR_PROBABILITY
+        verge = self._verge(ground)
+        probability = view.floor_probability
+        self._looks_unlike_floor = (
+            self._looks_down & ~verge & (probability < _NOT_FLOOR_PROBABILITY)
         )
+        self._may_be_floor = verge | ~(probability < 0.5)
+
+        known = np.fmax(probability, 0)
+        self._floor_beyond = np.maximum.accumulate(known[::-1], axis=0)[::-1]
+        around = np.minimum(np.maximum.accumulate(known, axis=0), self._floor_beyond)
+        dips = (around - probability > _DIP) & (around > _AROUND_DIP)
+        self._dips = cv2.dilate(dips.view(np.uint8), np.ones((1, _DIP_COLUMNS))).view(bool)
+
+    def _verge(self, ground: np.ndarray) -> np.ndarray:
+        """What lies up a kerb does not look like floor, but is floor to a robot that climbs kerbs.
+
+        It lies above the plane, where a hole that the depth flattens does not.
+        """
+        if self.low < _KERB_HEIGHT:
+            return np.zeros_like(self.placed)
+        surely_low = np.abs(self.mean) + _VERGE_MARGIN * self._stddev < self.low
+        verge = self._looks_down & surely_low & (self.mean + ground > self.low / 10)
+        return patches(verge & ~self.view.looks_like_floor, *_VERGE_PATCH)
 
     def floor(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where it likely is, where it surely is, and where it is also surely level."""
         view, off_ground = self.view, np.abs(self.mean)
         margin = self._stddev * np.where(view.looks_like_floor, *_FLOOR_MARGINS).astype(np.float32)
-        likely = self.placed & (off_ground < self.low) & ~(view.floor_probability < 0.5)
+        likely = self.placed & (off_ground < self.low) & self._may_be_floor & ~self._dips
         sure = likely & (off_ground + margin < self.low)
         return likely, sure, sure & (self._off_plane + margin < 1.2 * self.low)
+
+    def breaks_in_floor(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where a ray that should meet floor does not, and where that may be mere gloss."""
+        view, off_ground = self.view, self._looks_down & (np.abs(self.mean) >= self.low)
+        gloss = off_ground & (view.looks_like_floor | view.changed)
+        broken = self._looks_down & (off_ground & ~gloss | ~self._may_be_floor | self._dips)
+        return patches(broken, 3, 1) | self._looks_unlike_floor, patches(gloss, 3, 1)
 
     def obstacles(self) -> np.ndarray:
         margin = _OBSTACLE_MARGIN * self._with_scale
         raised = self.mean - margin > self.low
         raised &= ~(self.view.looks_like_floor & (self.mean < 3 * self.low))
-        # Depth flattens small things. Where the picture shows no floor, half the height will do.
-        raised |= self.looks_unlike_floor & (self.mean > self.low / 2)
+        # Depth flattens things. Where the picture shows no floor, less than the height will do,
+        # and least for one so small that the floor shows again behind it.
+        enough = self.low * np.where(self._floor_beyond > 0.5, np.float32(0.5), np.float32(0.75))
+        raised |= self._looks_unlike_floor & (self.mean > enough)
         return self.placed & raised & (self.mean + margin < self.high)
 
     def drops(self) -> np.ndarray:
         surely = self._looks_down & (self.mean + _DROP_MARGIN * self._stddev < -self.low)
         probably = self.mean + _OBSTACLE_MARGIN * self._with_scale < -self.low
-        return surely & ~self.view.looks_like_floor | probably & self.looks_unlike_floor
+        return surely & ~self.view.looks_like_floor | probably & self._looks_unlike_floor
 
-    def nearest_in_band(self, pixels: np.ndarray, margin: float) -> np.ndarray:
+    def standing_range(self, rows: np.ndarray) -> np.ndarray:
+        """Of one pixel on each bearing. A thing stands where the floor under it ends, so that may
+        bring it nearer: a vehicle that drives along, or the far side of a hole."""
+        pixels = rows, np.arange(len(rows))
+        floor = self._looks_down & self._may_be_floor & (self.mean < self.low)
+        foot = (self.range * (floor & (np.arange(len(floor))[:, None] <= rows))).max(axis=0)
+        ranges = self.range[pixels]
+        nearest = ranges * np.exp(-_FOOT_MARGIN * self.range_stddev[pixels])
+        return np.where(foot > 0, np.clip(foot, nearest, ranges), ranges)
+
+    def nearest_in_band(self, pixels: np.ndarray, margin: float | np.ndarray) -> np.ndarray:
         """For each bearing, the least range at which two of these pixels could be in the band."""
         ranges, spread = self.view.range, np.exp(margin * self._nearer_stddev)
         nearest = np.maximum(ranges / spread, (self._camera_height - self.high) / self._descent)

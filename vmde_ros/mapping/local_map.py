@@ -167,13 +167,20 @@ class LocalMap:
             self._started = True
             self._cells[ranges < _START_RADIUS * blind_radius] = _AROUND_START
         states = self._cells.ravel()[in_view]
-        changed, suspect = distance > seen.unchanged[column], seen.suspect[column]
         # What lies well behind an obstacle is hidden, and stays as it was last seen.
-        contradicted = (distance > suspect) & (distance < 2 * suspect)
-        if not self._motion.is_turning_on_the_spot:  # when little could be measured again
-            contradicted |= changed
+        suspect, refuted = (
+            ~below_view & (distance > start[column]) & (distance < 2 * start[column])
+            for start in (seen.suspect, seen.refuted)
+        )
+        changed = distance > seen.unchanged[column]
+        if self._motion.is_standing:
+            refuted |= ~below_view & changed
+        elif not self._motion.is_turning_on_the_spot:  # when little could be measured again
+            suspect |= ~below_view & changed
         likely = (distance < seen.likely_free[column]) & (states <= _AROUND_START)
-        states[~below_view & contradicted] = _UNKNOWN
+        # A mere suspicion ends free space while it is in view, and does not bar the way for good.
+        states[suspect] = np.where(states[suspect] >= _LIKELY_FREE, _LIKELY_FREE, _UNKNOWN)
+        states[refuted] = _UNKNOWN
         states[~below_view & likely] = _LIKELY_FREE
         states[is_free] = _FREE
         self._cells.ravel()[in_view] = states

@@ -8,19 +8,20 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
-from vmde_ros.mapping.heights import Heights, range_where
-from vmde_ros.mapping.level_view import LevelView
+from vmde_ros.mapping.heights import Heights, patches, range_where
+from vmde_ros.mapping.level_edges import level_edges
 
-_FREE_MARGIN, _SUSPECT_MARGIN = 1.7, 0.7  # standard deviations
+# Margins, in standard deviations.
+_FREE_MARGINS = 1.7, 1.2  # where parallax is alone, and where the picture has been judged too
+_SUSPECT_MARGIN = 0.7
+
 _MAX_SUSPECT_STDDEV = 0.3  # of log range; a vaguer pixel does not contradict what is remembered
-_LOW_PREFERENCE = 0.1  # relative range, over the band's height
+_LEVEL_PREFERENCE = 0.1  # relative range, over the band's height
+_LEAST_HEIGHT = 0.2  # of a return's pixels together, as a share of the least obstacle's
 _MAX_SPREAD = 1.2  # of the ranges of pixels that show one thing
 _SIDE_MARGIN = np.radians(1.0)  # outlines are blurred by about this
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
-_EDGE_STDDEV = 0.2  # of log range
-_HORIZON_BAND, _LEAST_EDGE_ANGLE = np.radians(2), np.radians(25)
 _SLOPE_REACH = 1.5  # times the nearest floor's range; farther out, only level ground is free
 INTRUDER_STDDEV = 0.2  # of log range, for a thing that is placed by its foot alone
 
@@ -33,6 +34,7 @@ class Sweep:
     free: np.ndarray  # from there up to this range; 0 if nowhere
     likely_free: np.ndarray  # the same with no margins
     suspect: np.ndarray  # from this range on, something may well be in the way
+    refuted: np.ndarray  # from this range on, something probably is
     obstacle: np.ndarray  # the range of the nearest
     stddev: np.ndarray  # of its log range
     height: np.ndarray  # of its pixel above the floor; 0 at the edge of a drop
@@ -50,13 +52,16 @@ def sweep(heights: Heights, scale_stddev: float) -> Sweep:
     obstacle, stddev, height = _nearest_obstacles(heights)
     intruder, unchanged = _changes(heights)
     raised = not_floor & (heights.mean > heights.low) & (heights.range_stddev < _MAX_SUSPECT_STDDEV)
-    suspect = np.minimum.reduce(
+    broken, gloss = heights.breaks_in_floor()
+    refuted = np.minimum.reduce(
         [
             range_where(stddev < _MAX_SUSPECT_STDDEV, obstacle * np.exp(-_SUSPECT_MARGIN * stddev)),
-            heights.nearest_in_band(raised, _SUSPECT_MARGIN),
-            heights.foot(heights.looks_unlike_floor),
-            _level_edges(heights.view, obstacle),
+            heights.foot(broken),
+            level_edges(view, obstacle),
         ]
+    )
+    suspect = np.minimum.reduce(
+        [refuted, heights.foot(gloss), heights.nearest_in_band(raised, _SUSPECT_MARGIN)]
     )
 
     def reach(pixels: np.ndarray) -> np.ndarray:
@@ -66,13 +71,15 @@ def sweep(heights: Heights, scale_stddev: float) -> Sweep:
         return np.minimum.reduce([farthest, suspect, unchanged])
 
     free = reach(level_floor | floor & (view.range < _SLOPE_REACH * nearest_floor))
-    free = np.minimum(free, heights.nearest_in_band(not_floor, _FREE_MARGIN))
+    margin = np.where(np.isnan(view.floor_probability), *_FREE_MARGINS).astype(np.float32)
+    free = np.minimum(free, heights.nearest_in_band(not_floor, margin))
     free = cv2.erode(free[None], np.ones((1, 2 * round(_SIDE_MARGIN / view.step) + 1)))[0]
     return Sweep(
         nearest_floor,
         free,
         reach(likely_floor),
         suspect,
+        refuted,
         obstacle,
         stddev,
         height,
@@ -84,13 +91,19 @@ def sweep(heights: Heights, scale_stddev: float) -> Sweep:
 def _nearest_obstacles(heights: Heights) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Range, its σ and height. It takes three pixels to make a return."""
     drops, columns = heights.drops(), np.arange(len(heights.view.bearings))
-    # Of equally near pixels the surer ones count, and the lower, which stay in view to be cleared.
-    above = np.maximum(heights.mean, 0) / heights.high
-    preference = 1 + heights.range_stddev / 2 + _LOW_PREFERENCE * above
-    ranking = range_where(heights.obstacles() | drops, heights.range * preference)
+    found = heights.obstacles() | drops
+    # What is very near is large in the picture. A speck there is a mismatch.
+    found &= found.sum(axis=0, dtype=np.int16) * heights.range > (
+        _LEAST_HEIGHT * heights.low / heights.view.step
+    )
+    # Of equally near pixels the surer ones count, and those about level with the camera, which
+    # stay in view to be cleared.
+    off_level = np.abs(heights.mean - heights.plane_height) / heights.high
+    preference = 1 + heights.range_stddev / 2 + _LEVEL_PREFERENCE * off_level
+    ranking = range_where(found, heights.range * preference)
     first, third = ranking.argmin(axis=0), np.argpartition(ranking, 2, axis=0)[2]
     row = np.where(ranking[third, columns] < _MAX_SPREAD * ranking[first, columns], first, third)
-    ranges = heights.range[row, columns]
+    ranges = heights.standing_range(row)
     height = heights.plane_height + heights.view.slopes[row, 0] * ranges
     return (
         range_where(ranking[row, columns] < np.inf, ranges),
@@ -99,31 +112,21 @@ def _nearest_obstacles(heights: Heights) -> tuple[np.ndarray, np.ndarray, np.nda
     )
 
 
-def _level_edges(view: LevelView, obstacle: np.ndarray) -> np.ndarray:
-    """A level edge at the camera's height, such as a table top's, has no parallax and no foot.
-
-    It shows as a wide vague band on the horizon, and may be as near as anything along that band.
-    """
-    on_horizon = np.abs(view.elevations) < _HORIZON_BAND
-    vague = view.in_view[on_horizon] & (view.stddev[on_horizon] > _EDGE_STDDEV)
-    bounds = np.full_like(obstacle, np.inf)
-    for (band,) in ndimage.find_objects(ndimage.label(vague.sum(axis=0) >= 2)[0]):
-        if (band.stop - band.start) * view.step > _LEAST_EDGE_ANGLE:
-            bounds[band] = 0.8 * obstacle[band].min()
-    return bounds
-
-
 def _changes(heights: Heights) -> tuple[np.ndarray, np.ndarray]:
     """The range of what has come in and has no depth yet, and a bound on all that has changed."""
     view = heights.view
     # Motion changes the picture along many harmless edges, but those are thin or look like floor.
-    upright = np.ones((round(_UPRIGHT_ANGLE / view.step) | 1, 3))
-    changed = (view.changed & ~view.looks_like_floor).view(np.uint8)
-    bound = heights.foot(
-        cv2.morphologyEx(changed, cv2.MORPH_OPEN, upright).view(bool) | view.intruding
+    upright = patches(
+        view.changed & ~view.looks_like_floor, round(_UPRIGHT_ANGLE / view.step) | 1, 3
+    )
+    # The look of the floor may be older than the change, so a patch counts down to its end.
+    rows = np.arange(len(upright))[:, None]
+    lowest = ((rows + 1) * (~view.changed & (rows < upright.argmax(axis=0)))).max(axis=0)
+    bound = np.minimum(
+        range_where(upright.max(axis=0), heights.floor_range[lowest]), heights.foot(view.intruding)
     )
     intruder = np.full_like(bound, np.inf)
     if view.intruding.any():
-        bound = np.minimum(bound, heights.nearest_in_band(view.intruding, _FREE_MARGIN))
+        bound = np.minimum(bound, heights.nearest_in_band(view.intruding, _FREE_MARGINS[0]))
         intruder = heights.foot(view.intruding & ~heights.placed)
     return intruder, bound * np.exp(-INTRUDER_STDDEV / 2)

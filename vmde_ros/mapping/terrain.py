@@ -9,6 +9,7 @@ MAX_SLOPE = 0.1  # a wheelchair ramp has 1 in 12
 _MAX_STDDEV = 0.1  # of log range; a vaguer pixel does not move the ground
 _LEAST_DESCENT = 0.15  # of a ray to the floor nearby
 _MIN_SAMPLES = 200
+_LEVEL_ROWS, _LEVEL_SLOPE = 4, 0.3  # over so many rows, a surface this flat is no wall
 
 
 def ground_heights(
@@ -19,6 +20,7 @@ def ground_heights(
 
     It follows the pixels outward, but no faster than MAX_SLOPE. So it climbs a ramp or a camber,
     and not the face of a kerb, where the range stands still, nor down a stair, where it leaps.
+    Nor does it climb a bank that does not look like floor.
     """
     rows = max(int(np.searchsorted(view.slopes[:, 0], MAX_SLOPE)), 1)
     ranges = view.range[:rows]
@@ -27,6 +29,7 @@ def ground_heights(
     before = np.vstack([np.zeros_like(reached[:1]), reached[:-1]])
     level_advance = view.step * (before * before / camera_height + camera_height)
     most = MAX_SLOPE * np.minimum(reached - before, 2 * level_advance)
+    most *= ~(view.floor_probability[:rows] < 0.5)
     ground = np.empty_like(view.range)
     current = np.zeros_like(ground[0])
     for row, (height, up, down) in enumerate(zip(heights, most, -most, strict=True)):
@@ -42,14 +45,17 @@ def ground_heights(
 
 
 def apparent_height(view: LevelView, stated: float, scale_stddev: float) -> float:
-    """Of the camera, by the depth of what looks like floor nearby.
+    """Of the camera, by the depth of what looks like floor nearby, or else is level.
 
     An error of scale lifts the whole floor, which must not turn it into an obstacle.
     """
-    near = view.slopes[:, 0] < -_LEAST_DESCENT
-    drops = (-view.slopes[near] * view.range[near])[
-        view.looks_like_floor[near] & (view.stddev[near] < _MAX_STDDEV)
-    ]
+    rows = int(np.searchsorted(view.slopes[:, 0], -_LEAST_DESCENT))
+    lower, upper = slice(0, max(rows - _LEVEL_ROWS, 0)), slice(_LEVEL_ROWS, rows)
+    below = -view.slopes[:rows] * view.range[:rows]
+    advance = view.range[upper] - view.range[lower]
+    level = np.abs(below[upper] - below[lower]) < _LEVEL_SLOPE * advance
+    on_floor = view.looks_like_floor[lower] | np.isnan(view.floor_probability[lower]) & level
+    drops = below[lower][on_floor & (view.stddev[lower] < _MAX_STDDEV)]
     if len(drops) < _MIN_SAMPLES:
         return stated
     most = np.exp(2 * scale_stddev)
