@@ -236,7 +236,7 @@ def test_a_height_that_was_only_measured_exposes_later_slip():
 
 
 def test_a_lidar_corrects_the_wheels(weaving, true_shots):
-    shots = true_shots[:28]
+    shots = true_shots[:24]
     assembler = FrameAssembler(Settings(working_pixels=192 * 144, use_scan=True), "/image")
     body_from_lidar = rigid(np.eye(3), (0.1, 0, 0.4))
     mount = mount_message(BUILDER, replace(weaving, on_wheels=False))
@@ -264,7 +264,8 @@ def test_a_lidar_corrects_the_wheels(weaving, true_shots):
             assembler.add(kind, sent[f"/{kind.value}"])
         frames += assembler.take()
     estimates = run(frames)
-    assert_promise_and_useful(estimates, shots, least_kept=0.1)
+    assert_promise_and_useful(estimates, shots, least_kept=0.08)
+    assert not any(each.mask.any() for each in estimates[:8])  # the wheels alone are not believed
     assert estimates[-1].calibration.ground.wheels_per_lidar[0] == pytest.approx(0.8, abs=0.05)
 
 

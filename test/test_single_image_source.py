@@ -115,6 +115,24 @@ def test_without_a_floor_parallax_sets_the_scale(shots):
     assert mask.mean() > 0.2 and (fused[mask] < 0.1).mean() > 0.95
 
 
+def test_a_network_that_knows_the_place_gives_metres_without_a_floor(shots):
+    def oracle(*arguments):
+        return SimpleNamespace(**vars(Oracle(shots)(*arguments)) | {"shared_stddev": 0.04})
+
+    def scale(adapted):
+        networks = Networks.load(Settings(encoder="none"), torch.device("cpu"))
+        pipeline = Pipeline(networks=replace(networks, single_image=oracle, adapted=adapted))
+        for shot in shots[:3]:
+            pose = shot.frame.odom_from_camera.copy()
+            pose[:3, 3] *= 1.3
+            estimate = pipeline.process_frame(
+                replace(shot.frame, odom_from_camera=pose, footprint_height=0.0)
+            )
+        return np.nanmedian(estimate.depth / shots[2].depth)
+
+    assert scale(adapted=True) < scale(adapted=False) - 0.08
+
+
 def test_the_floor_is_not_reliable_until_something_confirms_the_mount(shots):
     def kept(**settings):
         return pipeline_with(Oracle(shots), **settings).process_frame(shots[0].frame).mask.mean()

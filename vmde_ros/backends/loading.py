@@ -42,6 +42,7 @@ class Networks:
     error_model: Callable[[Cues], tuple[Belief, Tensor]]
     runtime: str  # for people
     single_image: Predict | None = None
+    adapted: bool = False  # that one, to a site
     missing: str = ""  # why there is none, though one is wanted
     site: Network | None = None  # a model of format 1, which takes its place
     site_camera: Pinhole | None = None
@@ -97,7 +98,7 @@ class Networks:
             return replace(self, missing=missing)
         if _in_int8(settings, device):
             quantise(network, single_image.HEAVY_PARTS)
-        return replace(self, single_image=network.to(device).predict)
+        return replace(self, single_image=network.to(device).predict, adapted=bool(network.site))
 
     def require_fit(self, camera: Pinhole) -> None:
         if self.fixed_size and self.fixed_size != camera.size:

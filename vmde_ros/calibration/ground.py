@@ -1,7 +1,7 @@
 """The floor under the robot, and the scale that it and a LiDAR bear witness to."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from vmde_ros.calibration.scale import Scale, Sighting, Trust, Witness
 from vmde_ros.calibration.scan_fit import compare_with_scan
 from vmde_ros.calibration.tilt import TiltFilter
 from vmde_ros.depth.measurement import Measurement
+from vmde_ros.frame import Frame
 from vmde_ros.geometry.floor import Floor
 from vmde_ros.settings import Settings
 from vmde_ros.tracking.window import Window
@@ -20,6 +21,7 @@ _IMPLAUSIBLE = 0.4  # log ratio of the height by the wheels and by the user
 _MAX_ROCKING = 0.0125  # radians
 _USABLE_HEIGHT = 0.1  # σ of its logarithm
 _HEIGHT_STDDEV = 0.015  # relative, against the depth
+_UNWITNESSED, _PATIENCE = 0.08, 8  # σ of log scale, for that many keyframes
 NOT_WHEELED = (
     "There is no floor: the camera is hand-held or flying, or the z axis of the odometry's child "
     "frame does not point up."
@@ -61,7 +63,7 @@ class GroundEstimator:
         self.height, self.lidar = Witness(), Witness()
         self.lidar.state(0.0, Trust.TRUSTED)
         self._restarted = False  # since the last measurement
-        self._window_stddev = 0.0
+        self._window_stddev, self._keyframes = 0.0, 0
 
     def update(
         self, window: Window, measurement: Measurement | None, calibration_stddev: float
@@ -89,6 +91,8 @@ class GroundEstimator:
         )
         witness = self.height if floor_can_speak and not self.lidar.is_current else self.lidar
         scale = witness.scale(self._window_stddev, self._settings.odometry_scale_error)
+        if self._awaits_witness(frame):
+            scale = replace(scale, stddev=max(scale.stddev, _UNWITNESSED))
         floor = self._floor(scale) if wheeled else None
         no_floor = "" if floor else NOT_MEASURED if wheeled else NOT_WHEELED
         measured = wheeled and self.height.has_seen
@@ -102,10 +106,20 @@ class GroundEstimator:
         )
         return Ground(scale, floor, no_floor, readings)
 
+    def _awaits_witness(self, frame: Frame) -> bool:
+        """Whoever gives the wheels a better witness may well distrust them."""
+        given = frame.scan is not None or self.height.trust is Trust.TRUSTED
+        return (
+            given
+            and self._keyframes < _PATIENCE
+            and not (self.lidar.has_seen or self.height.has_seen)
+        )
+
     def _observe(self, window: Window, measurement: Measurement, calibration_stddev: float) -> None:
         self._window_stddev = stddev = math.hypot(measurement.scale_stddev, calibration_stddev)
         for witness in (self.height, self.lidar):
             witness.follow(self._restarted, stddev)
+        self._keyframes += window.is_keyframe
         self._restarted, scan = False, window.frames[-1].scan
         if self._chassis.is_wheeled and (
             fit := fit_floor(measurement, window.camera, self.tilt.up, self.tilt.stddev)

@@ -88,7 +88,9 @@ class DepthEstimator:
         self._traffic = 0.0
         self._previous: Frame | None = None
         predict = networks.single_image
-        self._single = SingleImageSource(predict, camera, device, live) if predict else None
+        self._single = (
+            SingleImageSource(predict, camera, device, live, networks.adapted) if predict else None
+        )
         self._on_gpu = is_gpu(device)
         self._measure: Callable[[MeasureJob], Sources] = self._run_measure
         self._fuse: Callable[[FuseJob], DepthMaps] = self._run_fuse

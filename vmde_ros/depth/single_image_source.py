@@ -29,6 +29,7 @@ _REPLAY_DELAY = 0.25  # seconds: what one CPU core takes
 # A result is renewed when this share of the view is new to it, when the camera has travelled
 # this share of the depth, or at this age, in case a change has escaped the test for it.
 _NEW_SHARE, _FAR_TRAVEL, _OLD_AGE = 0.02, 0.1, 5 * NANOSECONDS
+_FAMILIAR = 0.15  # shared σ below which an adapted network knows the place
 _OTHER_HEIGHT = 0.03  # relative
 _MIN_LANDMARKS, _GOOD_LANDMARK = 8, 0.2  # relative σ
 
@@ -36,7 +37,7 @@ _MIN_LANDMARKS, _GOOD_LANDMARK = 8, 0.2  # relative σ
 class Result(NamedTuple):
     maps: Tensor  # (1, 6, h, w) as `memory` stores them, in the odometry's metres
     shared_stddev: float
-    knows_metres: bool  # from the floor
+    knows_metres: bool  # from the floor, or from a place that the network was adapted to
     unit: float  # the typical inverse depth
 
 
@@ -50,8 +51,10 @@ class SingleImageSource:
     """Live, a result is taken when it is ready. Otherwise it is taken a fixed time after its
     image by the images' clock, and waited for, so that a replay does not depend on the machine."""
 
-    def __init__(self, predict: Predict, camera: Pinhole, device: torch.device, live: bool) -> None:
-        self._predict, self._live = predict, live
+    def __init__(
+        self, predict: Predict, camera: Pinhole, device: torch.device, live: bool, adapted: bool
+    ) -> None:
+        self._predict, self._live, self._adapted = predict, live, adapted
         # Found here: scanning the libraries from the new thread can deadlock with an import.
         pools = ThreadpoolController()
         self._thread = ThreadPoolExecutor(1, "single image", _use_one_core, (pools,))
@@ -112,7 +115,13 @@ class SingleImageSource:
         stamp = window.frames[-1].stamp
         landmarks = None if window.restarted else window.landmarks(-1).within(_GOOD_LANDMARK)
         future = self._thread.submit(
-            _estimate, self._predict, window.image(-1), window.camera, ground, landmarks
+            _estimate,
+            self._predict,
+            window.image(-1),
+            window.camera,
+            ground,
+            landmarks,
+            self._adapted,
         )
         self._request = _Request(future, Anchor(stamp, 0.0))
         self._requested_at, self._floor = stamp, ground.floor
@@ -140,6 +149,7 @@ def _estimate(
     camera: Pinhole,
     ground: Ground,
     landmarks: Landmarks | None,
+    adapted: bool,
 ) -> Result:
     floor = ground.floor
     given = (floor.up, floor.tilt_stddev, floor.height) if floor else ()
@@ -148,16 +158,18 @@ def _estimate(
         each.float().cpu() for each in (prediction.log_depth, prediction.stddev, prediction.floor)
     )
     shared, offset = float(prediction.shared_stddev), ground.scale.gain
+    familiar = adapted and shared < _FAMILIAR
     if floor:
         shared = math.hypot(shared, floor.height_stddev / floor.height, floor.unconfirmed_tilt)
-    elif landmarks and len(landmarks.pixels) >= _MIN_LANDMARKS:
+    elif not familiar and landmarks and len(landmarks.pixels) >= _MIN_LANDMARKS:
         column, row = np.clip(landmarks.pixels, 0, np.array(camera.size) - 1).astype(int).T // 2
         ratios = log_depth[0, 0].numpy()[row, column] + np.log(landmarks.inverse_depth)
         offset = float(np.median(ratios))
     log_depth = log_depth - offset
     seen = appearance(torch.from_numpy(halved(image))[None])
     maps = torch.cat([log_depth, stddev, seen, on_floor], dim=1)
-    return Result(maps, shared, bool(floor), math.exp(-float(log_depth[..., ::4, ::4].median())))
+    unit = math.exp(-float(log_depth[..., ::4, ::4].median()))
+    return Result(maps, shared, bool(floor) or familiar, unit)
 
 
 def _passed(start: int, now: int, seconds: float) -> bool:
