@@ -108,12 +108,9 @@ class GroundEstimator:
 
     def _awaits_witness(self, frame: Frame) -> bool:
         """Whoever gives the wheels a better witness may well distrust them."""
-        given = frame.scan is not None or self.height.trust is Trust.TRUSTED
-        return (
-            given
-            and self._keyframes < _PATIENCE
-            and not (self.lidar.has_seen or self.height.has_seen)
-        )
+        given = [self.lidar] * (frame.scan is not None)
+        given += [self.height] * (self.height.trust is Trust.TRUSTED)
+        return self._keyframes < _PATIENCE and bool(given) and not any(w.has_seen for w in given)
 
     def _observe(self, window: Window, measurement: Measurement, calibration_stddev: float) -> None:
         self._window_stddev = stddev = math.hypot(measurement.scale_stddev, calibration_stddev)
