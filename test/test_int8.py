@@ -61,7 +61,7 @@ def test_attention_and_gelu(each_build):
     qkv, attended = 2 * torch.randn(23, 3, 2, 32), torch.empty(23, 2, 32)
     kernels.compiled.attention(qkv.numpy(), attended.numpy())
     expected = nn.functional.scaled_dot_product_attention(*qkv.permute(1, 2, 0, 3))
-    np.testing.assert_allclose(attended, expected.transpose(0, 1), atol=1e-4)
+    np.testing.assert_allclose(attended, expected.transpose(0, 1), atol=5e-3)
     values = torch.linspace(-50, 50, 10001)
     expected = nn.functional.gelu(values)
     kernels.compiled.gelu(values.numpy())

@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_leaves
 
 from vmde_ros import kernels
 from vmde_ros.arrays import floats
+from vmde_ros.calibration import time_offset
 from vmde_ros.depth.anchor import Carry
 from vmde_ros.depth.belief import UNKNOWN, Belief, enlarged
 from vmde_ros.depth.change import appearance
@@ -130,3 +131,14 @@ def test_poses_are_interpolated():
     for pose, share in zip(poses[1:-1], (0, 0.25, 1), strict=True):
         expected = rigid(Slerp([0, 1], turns)(share).as_matrix(), [1 + 4 * share, 2, 3])
         np.testing.assert_allclose(pose, expected, atol=1e-6)
+
+
+def test_the_misfit_of_time_offsets(shots):
+    poses = np.stack([shot.world_from_camera for shot in shots])
+    poses[3] = np.nan
+    pixels = np.random.default_rng(0).uniform(0, 140, (2, 37, 2))
+    pixels[1] = pixels[0] + pixels[1] / 30
+    pair = time_offset._Pair((0, 1), shots[0].frame.camera.unproject(pixels), 150.0)
+    expected = time_offset._plain_misfit(pair, poses[:-2], poses[2:])
+    assert np.isnan(expected).sum() == 2
+    np.testing.assert_allclose(time_offset._misfit(pair, poses[:-2], poses[2:]), expected, 1e-3)

@@ -80,26 +80,31 @@ class FixedParts:
         self._edge_share += (edges - self._edge_share) / self._pictures
         usual = self._edge_share > _USUALLY
 
-        x, y, _ = self._rays
+        # Few pixels are on such an edge, and only those keep their flow.
+        pixels, flows = np.flatnonzero(usual), self._flow.reshape(3, 2, -1)
+        x, y, _ = self._rays.reshape(3, -1).take(pixels, axis=1)
         (vx, vy, vz), (wx, wy, wz) = (self._camera.fx * self._motion).reshape(2, 3).tolist()
-        zoom, bands = wx * y - wy * x, np.arange(len(x))[:, None] * len(_FARTHEST) // len(x)
+        zoom, bands = wx * y - wy * x, pixels // usual.shape[1] * len(_FARTHEST) // len(usual)
         travel = np.stack([x * vz - vx, y * vz - vy]) * _inverse_depths(window)[bands]
+        flow = flows.take(pixels, axis=2)
         if self._pictures > 1:
-            self._flow[0] += x * zoom - wy + wz * y, y * zoom + wx - wz * x
-            self._flow[1] += _FARTHEST[bands] * travel
-            self._flow[2] += _NEAREST * travel
-        self._flow *= usual
+            flow[0] += x * zoom - wy + wz * y, y * zoom + wx - wz * x
+            flow[1] += _FARTHEST[bands] * travel
+            flow[2] += _NEAREST * travel
+        flows.fill(0)
+        flows[..., pixels] = flow
 
         # Things that slide along an edge turn its gradient every way, but not the mean's.
-        lasting = _gradient(self._mean)
-        judged = edges & usual & (cv2.magnitude(*lasting) > _EDGE / 2)
-        flow, normal = self._flow[..., judged], lasting[:, judged]
+        lasting = np.stack([each.take(pixels) for each in _gradient(self._mean)])
+        judged = edges.take(pixels) & (np.hypot(*lasting) > _EDGE / 2)
+        flow, normal = flow.compress(judged, axis=2), lasting.compress(judged, axis=1)
         normal /= np.hypot(*normal)
         flow[1:] += flow[0]
         across = (flow * normal).sum(axis=1)
         clear = np.abs(across) > np.maximum(_PROOF, _ACROSS * np.linalg.norm(flow, axis=1))
         unmoved = clear[1] & clear[2] & (across[1] * across[2] > 0)
-        self._proven[:, judged] |= unmoved, unmoved & (np.abs(across[0]) > 4 * _PROOF)
+        proven = self._proven.reshape(2, -1)
+        proven[:, pixels[judged]] |= unmoved, unmoved & (np.abs(across[0]) > 4 * _PROOF)
         self._proven &= self._edge_share > _USUALLY / 1.5
 
     def _found(self) -> np.ndarray | None:
@@ -112,7 +117,8 @@ class FixedParts:
         inner &= ~self._on_horizon
         inner &= cv2.boxFilter(inner.view(np.uint8), -1, (11, 11), normalize=False) > _SPECK
         found = cv2.morphologyEx(inner.view(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
-        found = binary_propagation(found, mask=still & cv2.dilate(found, _SPOT).view(bool))
+        if found.any():
+            found = binary_propagation(found, mask=still & cv2.dilate(found, _SPOT).view(bool))
         for turns in range(4):
             np.rot90(found, turns)[_from_top(np.rot90(edges, turns), np.rot90(still, turns))] = 1
         return (
@@ -126,6 +132,9 @@ def _from_top(edges: np.ndarray, still: np.ndarray) -> np.ndarray:
     """The still pixels between the top border and a fixed edge, and those that adjoin them."""
     height, width = edges.shape
     rows, reach = np.arange(1, height + 1)[:, None], round(_REACH * height)
+    # The median below needs an edge in half of its columns, which the mirror may count twice.
+    if 4 * np.count_nonzero(edges[:reach].any(axis=0)) < _NARROWEST * width:
+        return np.zeros_like(edges)
     # The edge's own two rows change with what passes behind it.
     quiet = still[:reach].cumsum(axis=0) >= _STILL_SHARE * np.maximum(rows[:reach] - 2, 1)
     depth = (rows[:reach] * (edges[:reach] & quiet)).max(axis=0)
@@ -147,8 +156,8 @@ def _inverse_depths(window: Window) -> np.ndarray:
     return bands
 
 
-def _gradient(picture: np.ndarray) -> np.ndarray:
-    return np.stack([cv2.Sobel(picture, -1, *way, scale=1 / 4) for way in ((1, 0), (0, 1))])
+def _gradient(picture: np.ndarray) -> list[np.ndarray]:
+    return [cv2.Sobel(picture, -1, *way, scale=1 / 4) for way in ((1, 0), (0, 1))]
 
 
 def _twist(next_from_previous: np.ndarray) -> np.ndarray:

@@ -36,14 +36,16 @@ def fit_floor(
     """The lowest plane that faces about `up`. No height is assumed, so that it can be a witness."""
     log_depth, stddev = (each[0, 0].numpy() for each in measurement.belief)
     stride = max(round(np.sqrt(log_depth.size / _SAMPLES)), 1)
-    row, column = np.mgrid[0 : len(stddev) : stride, 0 : stddev.shape[1] : stride].reshape(2, -1)
-    rays = camera.resized(*stddev.shape[::-1]).unproject(np.column_stack([column, row]))
-    usable = (stddev[row, column] < _MAX_PIXEL_STDDEV) & (rays @ up < -_MIN_DESCENT)
-    least = _MIN_SUPPORT * len(rays)
+    small = camera.resized(*stddev.shape[::-1])
+    log_depth, stddev = log_depth[::stride, ::stride], stddev[::stride, ::stride]
+    rays = np.ones((*stddev.shape, 3))
+    rays[..., 0] = (np.arange(0, small.width, stride) - small.cx) / small.fx
+    rays[..., 1] = (np.arange(0, small.height, stride)[:, None] - small.cy) / small.fy
+    usable = (stddev < _MAX_PIXEL_STDDEV) & (rays @ up < -_MIN_DESCENT)
+    least = _MIN_SUPPORT * stddev.size
     if usable.sum() < least:
         return None
-    row, column, rays = row[usable], column[usable], rays[usable]
-    depth, stddev = np.exp(log_depth[row, column]), stddev[row, column]
+    rays, depth, stddev = rays[usable], np.exp(log_depth[usable]), stddev[usable]
     ahead = np.array([0, 0, 1]) - up[2] * up + (0, -1e-3, 0)
     ahead /= np.linalg.norm(ahead)
     axes = np.stack([np.cross(ahead, up), ahead, -up])  # right, ahead, down

@@ -9,6 +9,7 @@ import numpy as np
 from vmde_ros.arrays import median
 from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.geometry.upright import turning
+from vmde_ros.kernels import compiled
 from vmde_ros.tracking.window import Corners, Window
 
 MAX_OFFSET = 1.1  # seconds, either way
@@ -83,6 +84,15 @@ class TimeOffsetEstimator:
 
 def _misfit(pair: _Pair, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """(C,) pixels by which the typical corner misses where any depth could have taken it."""
+    misses = np.empty((len(before), len(pair.rays[0])), np.float32)
+    rays = (np.ascontiguousarray(each.T, np.float32) for each in pair.rays)
+    compiled.epipolar_misses(
+        *map(np.ascontiguousarray, (before, after)), *rays, 1 / _NEAREST, misses
+    )
+    return pair.focal * np.sqrt(median(misses))
+
+
+def _plain_misfit(pair: _Pair, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     before_from_odom = before[:, :3, :3].transpose(0, 2, 1)
     turn = (before_from_odom @ after[:, :3, :3]).transpose(2, 0, 1).astype(np.float32)
     shift = np.einsum("cji,cj->ic", after[:, :3, :3], before[:, :3, 3] - after[:, :3, 3])

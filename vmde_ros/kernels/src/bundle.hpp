@@ -30,7 +30,7 @@ inline void corner_equations(Array<const Flag, 2> seen, Array<const double, 3> m
                              Array<double, 3> coupling) {
   constexpr int kMost = 12;  // columns that bear on one corner in one view
   const Index views = seen.shape[0], count = seen.shape[1], lens = larger<Index>(by_lens.shape[1], 1);
-  const Index own = 7 + lens, size = 6 * views + lens + 1, padded = rounded_up(own, 4);
+  const Index own = 7 + lens, size = 6 * views + lens + 1, pitch = rounded_up(size, 4);
   require(own <= kMost, "the array by_lens has too many values");
   measured.expect({views, 2, count});
   anchor.expect({3, 4, count});
@@ -41,16 +41,16 @@ inline void corner_equations(Array<const Flag, 2> seen, Array<const double, 3> m
   products.expect({size, size});
   whitening.expect({count, 3, 3});
   coupling.expect({count, 3, size});
-  std::fill_n(products.data, products.size(), 0.0);
-  std::vector<double> squares(views * kMost * kMost);
+  // Rows are padded to whole vectors.
+  std::vector<double> squares(views * kMost * kMost), lower(size * pitch), columns(3 * pitch);
+  double *c0 = columns.data(), *c1 = c0 + pitch, *c2 = c1 + pitch;
   const auto column_of = [&](Index view, Index i) { return i < 6 ? 6 * view + i : 6 * (views - 1) + i; };
 
   for (Index n = 0; n < count; ++n) {
     const Pose from = Pose::read(&anchor(0, 0, n), count);
     const double inverse_depth = point(2, n);
     double hessian[3][3] = {}, pushed_away = 0;
-    double *c0 = &coupling(n), *c1 = c0 + size, *c2 = c1 + size;
-    std::fill_n(c0, 3 * size, 0.0);
+    std::fill_n(c0, 3 * pitch, 0.0);
     Index first = 6 * views;
     for (Index view = 0; view < views; ++view) {
       if (!seen(view, n)) continue;
@@ -78,7 +78,8 @@ inline void corner_equations(Array<const Flag, 2> seen, Array<const double, 3> m
       for (Index i = 0; i < own; ++i) {
         double* row = &squares[(view * kMost + i) * kMost];
         const double u = across[i], v = down[i];
-        VECTORISED for (Index j = 0; j < padded; ++j) row[j] += u * across[j] + v * down[j];
+        for (Index j = 0; j <= i; j += kDoubles)
+          store(row + j, load<Doubles>(row + j) + u * load<Doubles>(across + j) + v * load<Doubles>(down + j));
         const Index at = column_of(view, i);
         c0[at] += u * a[0] + v * b[0], c1[at] += u * a[1] + v * b[1], c2[at] += u * a[2] + v * b[2];
       }
@@ -96,17 +97,19 @@ inline void corner_equations(Array<const Flag, 2> seen, Array<const double, 3> m
     for (Index i = first; i < size; ++i) {
       const double s0 = c0[i], s1 = c1[i], s2 = c2[i];
       if (s0 == 0 && s1 == 0 && s2 == 0) continue;
-      double* row = &products(i);
-      VECTORISED for (Index j = first; j <= i; ++j) row[j] -= s0 * c0[j] + s1 * c1[j] + s2 * c2[j];
+      double* row = &lower[i * pitch];
+      for (Index j = first / kDoubles * kDoubles; j <= i; j += kDoubles)
+        store(row + j, load<Doubles>(row + j) - s0 * load<Doubles>(c0 + j) - s1 * load<Doubles>(c1 + j) - s2 * load<Doubles>(c2 + j));
     }
+    for (int i = 0; i < 3; ++i) std::copy_n(c0 + i * pitch, size, &coupling(n, i));
   }
 
   for (Index view = 0; view < views; ++view)
     for (Index i = 0; i < own; ++i)
       for (Index j = 0; j <= i; ++j)
-        products(column_of(view, i), column_of(view, j)) += squares[(view * kMost + i) * kMost + j];
+        lower[column_of(view, i) * pitch + column_of(view, j)] += squares[(view * kMost + i) * kMost + j];
   for (Index i = 0; i < size; ++i)
-    for (Index j = 0; j < i; ++j) products(j, i) = products(i, j);
+    for (Index j = 0; j <= i; ++j) products(j, i) = products(i, j) = lower[i * pitch + j];
 }
 
 // `step_equations` in tracking/step_terms.py.

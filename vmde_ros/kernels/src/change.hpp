@@ -6,6 +6,10 @@
 
 #include "neighbourhood.hpp"
 
+INLINE float edge_slope(const float* grey, Index pitch) {
+  return std::fabs(grey[1] - grey[-1]) + std::fabs(grey[pitch] - grey[-pitch]);
+}
+
 inline void change_between(Array<const float, 3> before, Array<const float, 3> now, Array<const Flag, 2> comparable,
                            float misalignment, float max_exposure_change, Array<float, 2> change) {
   const Index height = change.shape[0], width = change.shape[1], size = height * width;
@@ -42,12 +46,11 @@ inline void change_between(Array<const float, 3> before, Array<const float, 3> n
     const Flag* counts = &comparable(y);
     float* out = &change(y);
     VECTORISED for (Index x = 0; x < width; ++x) {
-      const auto slope = [&](Index at) {
-        return std::fabs(grey[at + 1] - grey[at - 1]) + std::fabs(grey[at + pitch] - grey[at - pitch]);
-      };
-      const auto miss = [&](Index at) { return std::fabs(b[at] - a[at] - exposure); };
-      const float excess = larger(miss(x), larger(miss(x + size), miss(x + 2 * size)));
-      out[x] = (excess - misalignment / 6 * smaller(slope(x), slope(x + padded))) * float(counts[x]);
+      const float slope_before = edge_slope(grey + x, pitch), slope_now = edge_slope(grey + x + padded, pitch);
+      float excess = 0;
+      UNROLLED for (Index at = 0; at < 3; ++at)
+        excess = larger(excess, std::fabs(b[x + at * size] - a[x + at * size] - exposure));
+      out[x] = (excess - misalignment / 6 * smaller(slope_before, slope_now)) * float(counts[x]);
     }
   }
 }

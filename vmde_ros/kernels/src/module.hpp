@@ -10,6 +10,7 @@
 #include "parallax.hpp"
 #include "pose.hpp"
 #include "publishing.hpp"
+#include "time_offset.hpp"
 #include "transformer.hpp"
 
 inline PyObject* create_module(const char* name) {
@@ -23,6 +24,7 @@ inline PyObject* create_module(const char* name) {
       KERNEL(cloud_rows),
       KERNEL(corner_equations),
       KERNEL(enlarge_belief),
+      KERNEL(epipolar_misses),
       KERNEL(gelu),
       KERNEL(int8_convolution),
       KERNEL(int8_linear),

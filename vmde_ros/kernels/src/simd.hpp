@@ -20,6 +20,8 @@ constexpr int kLanes = 4;
 #define VECTORISED _Pragma("omp simd")
 
 using Floats = float __attribute__((vector_size(4 * kLanes)));
+using Doubles = double __attribute__((vector_size(4 * kLanes)));
+constexpr int kDoubles = kLanes / 2;
 using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
 
 template <class Value = Floats>
@@ -63,16 +65,20 @@ struct Scratch {
   std::unique_ptr<T[]> owner;
 };
 
-// To about 2e-7, relative. The C library's would keep a loop scalar.
-INLINE float fast_exp(float x) {
-  x = clamped(x, -87.0f, 88.0f);
-  const float shifted = x * 1.44269504f + 12582912.0f;  // the sum's last bits hold the power of 2
-  const float power = shifted - 12582912.0f;
-  const float r = x - power * 0.693359375f + power * 2.12194440e-4f;
-  const float tail = 0.49999994f + r * (0.16666521f + r * (0.04166839f + r * (0.00836871f + r * 0.00138146f)));
-  const uint32_t bits = (load<uint32_t>(&shifted) + 127) << 23;
-  return (1 + r + r * r * tail) * load<float>(&bits);
+// From -87 to 88, to about 2e-7, relative. For a float or for Floats.
+template <class T>
+INLINE T exp_in_range(T x) {
+  using Bits = std::conditional_t<std::is_same_v<T, float>, int32_t, Ints>;
+  const T shifted = x * 1.44269504f + 12582912.0f;  // the sum's last bits hold the power of 2
+  const T power = shifted - 12582912.0f;
+  const T r = x - power * 0.693359375f + power * 2.12194440e-4f;
+  const T tail = 0.49999994f + r * (0.16666521f + r * (0.04166839f + r * (0.00836871f + r * 0.00138146f)));
+  const Bits bits = (load<Bits>(&shifted) - (0x4b400000 - 127)) << 23;
+  return (1 + r + r * r * tail) * load<T>(&bits);
 }
+
+// The C library's would keep a loop scalar.
+INLINE float fast_exp(float x) { return exp_in_range(clamped(x, -87.0f, 88.0f)); }
 
 // Of a positive, normal number, to about 2e-7.
 INLINE float fast_log(float x) {

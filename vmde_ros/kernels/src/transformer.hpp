@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
 #include "simd.hpp"
 
@@ -9,31 +10,64 @@ namespace transformer {
 
 constexpr int kRows = 6, kPanel = 2 * kLanes;
 
-// kRows rows of `left`, which are `inner` long, times a panel of (inner, kPanel).
-INLINE void multiply(const float* left, const float* panel, Index inner, float* result, Index pitch) {
-  Floats sums[kRows][2] = {};
-  for (Index k = 0; k < inner; ++k) {
-    const Floats first = load(panel + k * kPanel), second = load(panel + k * kPanel + kLanes);
-    UNROLLED for (int row = 0; row < kRows; ++row) {
-      sums[row][0] += left[row * inner + k] * first;
-      sums[row][1] += left[row * inner + k] * second;
-    }
-  }
-  UNROLLED for (int row = 0; row < kRows; ++row) {
-    store(result + row * pitch, sums[row][0]);
-    store(result + row * pitch + kLanes, sums[row][1]);
-  }
+#if defined(__AVX2__)
+// AVX2 multiplies pairs of 16-bit integers as fast as single floats.
+using Value = int16_t;
+using Sums = Ints;
+INLINE Sums products(const Value* left, Sums right) {
+  return Sums(_mm256_madd_epi16(_mm256_set1_epi32(load<int32_t>(left)), __m256i(right)));
+}
+INLINE Value rounded(float value) { return Value(int(clamped(value, -32000.0f, 32000.0f) + 32768.5f) - 32768); }
+INLINE Floats store_weights(Value* to, Floats weights) {
+  const __m256i whole = _mm256_cvtps_epi32(weights);
+  store(to, _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1)));
+  return _mm256_cvtepi32_ps(whole);
+}
+#else
+using Value = float;
+using Sums = Floats;
+INLINE Sums products(const Value* left, Sums right) { return *left * right; }
+INLINE Value rounded(float value) { return value; }
+INLINE Floats store_weights(Value* to, Floats weights) {
+  store(to, weights);
+  return weights;
+}
+#endif
+
+constexpr int kPair = 4 / sizeof(Value);  // values in a lane
+constexpr float kCertain = 16384;         // the weight of a row's highest score
+
+// Where (k, column) lies, in panels of kPanel columns that are `inner` long.
+INLINE Index in_panels(Index k, Index column, Index inner) {
+  return column / kPanel * kPanel * inner + (k / kPair * kPanel + column % kPanel) * kPair + k % kPair;
 }
 
-// In place and not normalised; returns the sum. From `count` to `padded` there is no weight.
-inline float exponentiate(float* scores, Index count, Index padded) {
+// kRows rows of `left` times one such panel.
+INLINE void multiply(const Value* left, const Value* panel, Index inner, float* result, Index pitch) {
+  Sums sums[kRows][2] = {};
+  for (Index k = 0; k < inner; k += kPair) {
+    const Sums first = load<Sums>(panel + k * kPanel), second = load<Sums>(panel + k * kPanel + kLanes * kPair);
+    UNROLLED for (int row = 0; row < kRows; ++row) {
+      sums[row][0] += products(left + row * inner + k, first);
+      sums[row][1] += products(left + row * inner + k, second);
+    }
+  }
+  UNROLLED for (int row = 0; row < kRows; ++row)
+    UNROLLED for (int half = 0; half < 2; ++half)
+      store(result + row * pitch + half * kLanes, __builtin_convertvector(sums[row][half], Floats));
+}
+
+// A softmax of `scores` times `gain`, not normalised; returns the sum. The padding has no weight.
+inline float weigh(float* scores, float gain, Index count, Index padded, Value* weights) {
   std::fill(scores + count, scores + padded, -1e30f);
-  Floats highest = load(scores), sums = {};
+  Floats highest = load(scores);
   for (Index i = kLanes; i < padded; i += kLanes) highest = larger(highest, load(scores + i));
   const float top = lane_max(highest);
   // The floor keeps the weights' products from being denormal, which is slow.
-  VECTORISED for (Index i = 0; i < padded; ++i) scores[i] = fast_exp(larger(scores[i] - top, -40.0f));
-  for (Index i = 0; i < padded; i += kLanes) sums += load(scores + i);
+  const Floats floor = Floats{} - 40;
+  Floats sums = {};
+  for (Index i = 0; i < padded; i += kLanes)
+    sums += store_weights(weights + i, kCertain * exp_in_range(larger((load(scores + i) - top) * gain, floor)));
   return lane_sum(sums);
 }
 
@@ -42,31 +76,58 @@ inline float exponentiate(float* scores, Index count, Index padded) {
 // From (tokens, 3, heads, width) to (tokens, heads, width).
 inline void attention(Array<const float, 4> qkv, Array<float, 3> result) {
   using namespace transformer;
-  const auto [tokens, heads, width] = result.shape;
+  const Index tokens = result.shape[0], heads = result.shape[1], width = result.shape[2];
   qkv.expect({tokens, 3, heads, width});
   require(width % kPanel == 0, "a head's width must be a multiple of 16");
   const Index padded = rounded_up(tokens, kPanel);
-  const float scale = 1 / std::sqrt(float(width));
-  Scratch<float> keys(padded * width), values(padded * width), scores(kRows * padded), few(kRows * width);
-  std::fill_n(&keys[0], padded * width, 0.0f);
-  std::fill_n(&values[0], padded * width, 0.0f);
+  std::vector<Value> queries(rounded_up(tokens, kRows) * width), keys(padded * width), values(padded * width);
+  std::vector<Value> weights(kRows * padded), one(width);
+  std::vector<float> scores(kRows * padded), mixed(kRows * width), totals(width);
   for (Index head = 0; head < heads; ++head) {
+    // No sum may pass 2^31. The lengths of queries and keys bound the one, and the values' totals the other.
+    float longest[2] = {1e-20f, 1e-20f}, most = 1e-20f;
+    std::fill(totals.begin(), totals.end(), 0.0f);
     for (Index token = 0; token < tokens; ++token) {
-      float* column = keys + token / kPanel * kPanel * width + token % kPanel;
-      for (Index k = 0; k < width; ++k) column[k * kPanel] = scale * qkv(token, 1, head, k);
-      for (Index k = 0; k < width; k += kPanel)
-        std::copy_n(&qkv(token, 2, head, k), kPanel, values + k * padded + token * kPanel);
+      for (int part = 0; part < 2; ++part) {
+        Floats squares = {};
+        for (Index k = 0; k < width; k += kLanes) squares += squared(load(&qkv(token, part, head, k)));
+        longest[part] = larger(lane_sum(squares), longest[part]);
+      }
+      const float* value = &qkv(token, 2, head);
+      _Pragma("omp simd reduction(max : most)") for (Index k = 0; k < width; ++k) {
+        totals[k] += std::fabs(value[k]);
+        most = larger(std::fabs(value[k]), most);
+      }
     }
+    const float total = larger(*std::max_element(totals.begin(), totals.end()), 1e-20f);
+    const float room = larger(2e9f / kCertain - float(tokens), 1.0f);
+    const float gains[3] = {32000 / std::sqrt(longest[0]), 32000 / std::sqrt(longest[1]), smaller(room / total, 32000 / most)};
+    const auto round_into = [&](Index token, int part, Value* out) {
+      const float *in = &qkv(token, part, head), gain = gains[part];
+      VECTORISED for (Index k = 0; k < width; ++k) out[k] = rounded(gain * in[k]);
+    };
+    for (Index token = 0; token < tokens; ++token) {
+      round_into(token, 0, &queries[token * width]);
+      round_into(token, 1, one.data());
+      Value* column = &keys[in_panels(0, token, width)];
+      for (Index k = 0; k < width; k += kPair) std::memcpy(column + k * kPanel, &one[k], 4);
+      round_into(token, 2, one.data());
+      for (Index k = 0; k < width; k += kPanel) {
+        Value* row = &values[in_panels(token, k, padded)];
+        UNROLLED for (int i = 0; i < kPanel; ++i) row[i * kPair] = one[k + i];
+      }
+    }
+
+    const float to_logits = 1 / gains[0] / gains[1] / std::sqrt(float(width));
     for (Index top = 0; top < tokens; top += kRows) {
       float sums[kRows];
+      for (Index i = 0; i < padded; i += kPanel) multiply(&queries[top * width], &keys[i * width], width, &scores[i], padded);
       for (int row = 0; row < kRows; ++row)
-        std::copy_n(&qkv(smaller(top + row, tokens - 1), 0, head), width, few + row * width);
-      for (Index i = 0; i < padded; i += kPanel) multiply(few, keys + i * width, width, scores + i, padded);
-      for (int row = 0; row < kRows; ++row) sums[row] = exponentiate(scores + row * padded, tokens, padded);
-      for (Index k = 0; k < width; k += kPanel) multiply(scores, values + k * padded, padded, few + k, width);
+        sums[row] = weigh(&scores[row * padded], to_logits, tokens, padded, &weights[row * padded]);
+      for (Index k = 0; k < width; k += kPanel) multiply(weights.data(), &values[k * padded], padded, &mixed[k], width);
       for (int row = 0; row < kRows && top + row < tokens; ++row) {
-        float *out = &result(top + row, head), gain = 1 / sums[row];
-        VECTORISED for (Index k = 0; k < width; ++k) out[k] = gain * few[row * width + k];
+        float *out = &result(top + row, head), gain = 1 / (sums[row] * gains[2]);
+        VECTORISED for (Index k = 0; k < width; ++k) out[k] = gain * mixed[row * width + k];
       }
     }
   }
