@@ -12,10 +12,15 @@ ROS_WHEELS = [
     "ros-kilted-visualization-msgs==5.5.1",
 ]
 
-# The kernels are built for any CPU, and again for instructions that most have. The package
+# The kernels are built for any CPU, and again for the instructions that many have. The package
 # chooses when it is imported, so a build can be copied to another machine.
 KERNELS = Path("vmde_ros/kernels/src")
-EXTENDED = {"x86_64": ["-mavx2", "-mfma"], "aarch64": ["-march=armv8.2-a+dotprod"]}
+AVX2 = "-mavx2 -mfma"
+VNNI = "-mavx512vnni -mavx512vl -mavx512bw -mavx512dq -mprefer-vector-width=256"
+BUILDS = {"baseline": ""} | {
+    "x86_64": {"extended": AVX2, "vnni": f"{AVX2} {VNNI}"},
+    "aarch64": {"extended": "-march=armv8.2-a+dotprod"},
+}.get(platform.machine(), {})
 FLAGS = "-std=c++17 -O3 -g0 -fopenmp-simd -fno-math-errno -fno-trapping-math -fvisibility=hidden"
 
 
@@ -24,7 +29,7 @@ def kernels(name, instructions):
         f"vmde_ros.kernels._{name}",
         [str(KERNELS / f"{name}.cpp")],
         depends=[str(path) for path in KERNELS.glob("*.hpp")],
-        extra_compile_args=[*FLAGS.split(), "-fno-wrapv", *instructions],
+        extra_compile_args=[*FLAGS.split(), "-fno-wrapv", *instructions.split()],
     )
 
 
@@ -35,10 +40,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["vmde_ros*"]),
-    ext_modules=[
-        kernels("baseline", []),
-        kernels("extended", EXTENDED.get(platform.machine(), [])),
-    ],
+    ext_modules=[kernels(*build) for build in BUILDS.items()],
     package_data={"vmde_ros": ["*/*.html", "*/*.json", "*/*.xml", "*/*.safetensors"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/vmde_ros"]),

@@ -47,10 +47,8 @@ def _seeded():
     limit_threads(1)
 
 
-@pytest.fixture(params=["_baseline", "_extended"])
+@pytest.fixture(params=kernels.usable_builds())
 def each_build(request, monkeypatch):
-    if request.param == "_extended" and not kernels.has_extended_instructions():
-        pytest.skip("this CPU lacks the instructions")
     for name, kernel in vars(importlib.import_module(f"vmde_ros.kernels.{request.param}")).items():
         if callable(kernel):
             monkeypatch.setattr(kernels.compiled, name, kernel)

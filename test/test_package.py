@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from vmde_ros.kernels import usable_builds
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -38,5 +40,6 @@ def test_colcon_installs_what_ros2_launch_needs(tmp_path):
         "share/vmde_ros/config/vmde.yaml",
     ):
         assert (installed / path).is_file()
-    assert len(list(installed.glob("lib/*/site-packages/vmde_ros/kernels/*.so"))) == 2
+    for build in usable_builds():
+        assert any(installed.glob(f"lib/*/site-packages/vmde_ros/kernels/{build}.*.so"))
     assert not (tmp_path / "install/tf2_msgs").exists()

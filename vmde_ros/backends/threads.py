@@ -9,21 +9,31 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import cv2
+import scipy.linalg  # noqa: F401  (it has a BLAS of its own)
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from vmde_ros.settings import Settings
 
 _SWITCH_INTERVAL = 2e-4  # seconds
+_AHEAD = 4  # pieces
 Result = TypeVar("Result")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# Found once, before any thread of ours: a scan of the libraries deadlocks with another's import.
+_POOLS = ThreadpoolController()
 
 
 def limit_threads(count: int) -> None:
     """For PyTorch. The other libraries get one, because their idle threads spin against it."""
-    threadpool_limits(1, user_api="blas")
+    _POOLS.select(user_api="blas").limit(limits=1)
     cv2.setNumThreads(1)
     torch.set_num_threads(usable_threads(count))
+
+
+def use_one_core() -> None:
+    """For PyTorch's operations in the calling thread alone."""
+    torch.get_num_threads()  # PyTorch sets a new thread's count at its first use
+    _POOLS.select(user_api="openmp").limit(limits=1)
 
 
 def usable_threads(count: int) -> int:
@@ -61,10 +71,10 @@ class SecondThread:
         return done
 
     def in_turn(self, pieces: Iterable[Callable[[], Result]]) -> Iterator[Result]:
-        """Each result, once the piece after it has been prepared."""
+        """Each result, a few pieces later. While one waits, the caller's core has work."""
         running: list[Future[Result]] = []
         for piece in pieces:
             running.append(self.start(piece))
-            if len(running) > 1:
+            if len(running) > _AHEAD:
                 yield running.pop(0).result()
         yield from (last.result() for last in running)

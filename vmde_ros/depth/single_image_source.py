@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
+from vmde_ros.backends.threads import use_one_core
 from vmde_ros.calibration.ground import Ground
 from vmde_ros.depth.anchor import Anchor, Motion
 from vmde_ros.depth.belief import UNKNOWN, Belief
@@ -55,9 +55,7 @@ class SingleImageSource:
         self, predict: Predict, camera: Pinhole, device: torch.device, live: bool, adapted: bool
     ) -> None:
         self._predict, self._live, self._adapted = predict, live, adapted
-        # Found here: scanning the libraries from the new thread can deadlock with an import.
-        pools = ThreadpoolController()
-        self._thread = ThreadPoolExecutor(1, "single image", _use_one_core, (pools,))
+        self._thread = ThreadPoolExecutor(1, "single image", use_one_core)
         self._request: _Request | None = None
         self._requested_at: int | None = None
         self._floor: Floor | None = None  # of the last request
@@ -175,8 +173,3 @@ def _estimate(
 def _passed(start: int, now: int, seconds: float) -> bool:
     """A twentieth early will do, or the stamps' jitter would cost a whole frame."""
     return now - start >= 0.95 * seconds * NANOSECONDS
-
-
-def _use_one_core(pools: ThreadpoolController) -> None:
-    torch.get_num_threads()  # PyTorch sets a new thread's count at its first use
-    pools.select(user_api="openmp").limit(limits=1)

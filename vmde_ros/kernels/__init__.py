@@ -3,27 +3,30 @@
 They write into arrays that the caller provides, and release the GIL.
 """
 
-import ctypes
 import importlib
-import platform
+from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 import torch
 from torch import Tensor
 
-_AT_HWCAP, _HWCAP_ASIMDDP = 16, 1 << 20
 
-
-def has_extended_instructions() -> bool:
-    """AVX2 with FMA on x86-64, and dot products on aarch64."""
-    if platform.machine() == "aarch64":
-        return bool(ctypes.CDLL(None).getauxval(_AT_HWCAP) & _HWCAP_ASIMDDP)
-    return torch.backends.cpu.get_cpu_capability().startswith("AVX")
+def usable_builds() -> list[str]:
+    """Of those in setup.py, the fastest last. ATEN_CPU_CAPABILITY limits them too."""
+    cpuinfo = Path("/proc/cpuinfo")
+    flags = cpuinfo.read_text().split() if cpuinfo.exists() else []
+    capability = torch.backends.cpu.get_cpu_capability()
+    usable = {
+        "_baseline": True,
+        "_extended": capability in ("AVX2", "AVX512") or "asimddp" in flags,
+        "_vnni": capability == "AVX512" and "avx512_vnni" in flags,
+    }
+    return [name for name in usable if usable[name]]
 
 
 def _load() -> ModuleType:
-    name = f"{__name__}.{'_extended' if has_extended_instructions() else '_baseline'}"
+    name = f"{__name__}.{usable_builds()[-1]}"
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:

@@ -12,14 +12,32 @@
 namespace int8 {
 
 constexpr int kOutputs = 16, kChain = 16;  // of a block of weights: its columns and rows
-constexpr int kRows = 5, kVectors = kOutputs / kLanes;
-constexpr int kRowsInCache = 12 * kRows;
+constexpr int kVectors = kOutputs / kLanes, kRowsInCache = 60;
+#if defined(__AVX512VNNI__)
+constexpr int kRows = 10;
+#else
+constexpr int kRows = 5;
+#endif
 
 using Weights = Array<const int8_t, 4>;  // (blocks, kernel rows, inputs / 4, 16 outputs x 4 inputs)
 using Columns = Array<const float, 2>;   // for each output: step, sum of its weights, bias
-using Sums = Ints[kRows][kVectors];
 
-#if defined(__AVX2__)
+#if defined(__AVX512VNNI__)
+using Sixteen = int32_t __attribute__((vector_size(64)));
+using Sums = Sixteen[kRows];
+INLINE void put(Sixteen row, Ints* to) { _mm512_storeu_si512(to, __m512i(row)); }
+constexpr bool kFast = true;
+constexpr int kLowest = 0;
+
+INLINE void add_chain(const uint8_t* const* rows, Index at, const int8_t* weights, Sums& sums) {
+  UNROLLED for (int step = 0; step < kChain / 4; ++step)
+    UNROLLED for (int row = 0; row < kRows; ++row) {
+      const auto four = _mm512_set1_epi32(load<int32_t>(rows[row] + at + 4 * step));
+      sums[row] = Sixteen(_mm512_dpbusd_epi32(__m512i(sums[row]), four, load<__m512i>(weights + 64 * step)));
+    }
+}
+#elif defined(__AVX2__)
+using Sums = Ints[kRows][kVectors];
 constexpr bool kFast = true;
 constexpr int kLowest = 0;
 
@@ -43,6 +61,7 @@ INLINE void add_chain(const uint8_t* const* rows, Index at, const int8_t* weight
   asm("" : "+m"(sums));  // the registers are for the chains
 }
 #elif defined(__ARM_FEATURE_DOTPROD)
+using Sums = Ints[kRows][kVectors];
 constexpr bool kFast = true;
 constexpr int kLowest = -128;
 
@@ -60,6 +79,7 @@ INLINE void add_chain(const uint8_t* const* rows, Index at, const int8_t* weight
   }
 }
 #else
+using Sums = Ints[kRows][kVectors];
 constexpr bool kFast = false;  // slower than float32
 constexpr int kLowest = 0;
 
@@ -70,6 +90,25 @@ inline void add_chain(const uint8_t* const* rows, Index at, const int8_t* weight
         sums[row][out / kLanes][out % kLanes] += rows[row][at + in] * weights[in / 4 * 64 + 4 * out + in % 4];
 }
 #endif
+
+INLINE void put(const Ints (&row)[kVectors], Ints* to) {
+  UNROLLED for (int v = 0; v < kVectors; ++v) to[v] = row[v];
+}
+
+#if defined(__AVX512VNNI__)
+__attribute__((noinline))  // inlined, its sums leave the registers
+#else
+__attribute__((always_inline))
+#endif
+inline void accumulate(const uint8_t* const* rows, Index pitch, const int8_t* weights, Index segments,
+                                                 Index length, Ints (&result)[kRows][kVectors]) {
+  Sums sums;  // cleared by rows, or the compiler uses a slow string instruction
+  UNROLLED for (int row = 0; row < kRows; ++row) std::memset(&sums[row], 0, sizeof sums[row]);
+  for (Index segment = 0; segment < segments; ++segment)
+    for (Index at = segment * pitch, end = at + length; at < end; at += kChain, weights += kChain * kOutputs)
+      add_chain(rows, at, weights, sums);
+  UNROLLED for (int row = 0; row < kRows; ++row) put(sums[row], result[row]);
+}
 
 // A value is step * (its byte - zero).
 struct Scale {
@@ -113,22 +152,15 @@ inline void multiply(const Row* rows, Index count, Index pitch, Weights weights,
     for (Index top = 0; top < count; top += kRows) {
       const uint8_t* inputs[kRows];
       UNROLLED for (int row = 0; row < kRows; ++row) inputs[row] = rows[smaller(top + row, count - 1)].bytes;
-      Sums sums;
-      UNROLLED for (int row = 0; row < kRows; ++row)
-        UNROLLED for (int v = 0; v < kVectors; ++v) sums[row][v] = Ints{};
-      const int8_t* next = &weights(block);
-      for (Index segment = 0; segment < weights.shape[1]; ++segment)
-        for (Index at = segment * pitch, end = at + 4 * weights.shape[2]; at < end; at += kChain) {
-          add_chain(inputs, at, next, sums);
-          next += kChain * kOutputs;
-        }
+      Ints whole[kRows][kVectors];
+      accumulate(inputs, pitch, &weights(block), weights.shape[1], 4 * weights.shape[2], whole);
       const float *steps = &columns(0, first), *totals = &columns(1, first), *biases = &columns(2, first);
       UNROLLED for (int row = 0; row < kRows; ++row) {
         if (top + row >= count) break;
         const Scale scale = rows[top + row].scale;
         float partial[kOutputs], *place = result + (top + row) * outputs + first;
         UNROLLED for (int v = 0, o = 0; v < kVectors; ++v, o += kLanes) {
-          const Floats sum = __builtin_convertvector(sums[row][v], Floats) - (scale.zero + kLowest) * load(totals + o);
+          const Floats sum = __builtin_convertvector(whole[row][v], Floats) - (scale.zero + kLowest) * load(totals + o);
           store((width == kOutputs ? place : partial) + o, sum * scale.step * load(steps + o) + load(biases + o));
         }
         if (width < kOutputs) std::copy_n(partial, width, place);
