@@ -11,10 +11,10 @@ from pathlib import Path
 
 from vmde_ros.backends.threads import keep_freed_memory, limit_threads
 from vmde_ros.bags.writer import BUILDER, new_bag
+from vmde_ros.evaluation.timing import build_outputs
 from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.messages.assembler import FrameAssembler, Input
 from vmde_ros.messages.header import Message
-from vmde_ros.messages.outputs import OUTPUTS
 from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.recording import mount_message, robot_messages
@@ -47,15 +47,18 @@ def long_run(frames: int) -> None:
         Pipeline(settings=SETTINGS),
         [],
     )
+    mapped = 0
     for topic, _, message in back_and_forth(frames):
         assembler.add(KINDS[topic], message)
         for frame in assembler.take():
             assert isinstance(frame, Frame), frame
             estimate = pipeline.process_frame(frame)
-            OUTPUTS["points"].build(BUILDER, estimate, SETTINGS)
+            build_outputs(estimate, SETTINGS)
+            mapped += estimate.obstacles is not None
             resident.append(int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6)
     warm, last = resident[frames // 20], resident[-1]
-    print(f"{frames} frames: {warm:.0f} MB after the first 5 %, {last:.0f} MB at the end")
+    print(f"{frames} frames, {mapped} with the map")
+    print(f"{warm:.0f} MB after the first 5 %, {last:.0f} MB at the end")
 
 
 def peak_megabytes(*arguments: object) -> float:
@@ -83,9 +86,10 @@ def long_bags(frames: int) -> None:
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=20_000)
-    parser.add_argument("--bag-frames", type=int, default=200)
+    parser.add_argument("--bag-frames", type=int, default=200, help="0 leaves the bags out")
     arguments = parser.parse_args()
     limit_threads(1)
     keep_freed_memory()
-    long_bags(arguments.bag_frames)
+    if arguments.bag_frames:
+        long_bags(arguments.bag_frames)
     long_run(arguments.frames)

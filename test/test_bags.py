@@ -92,3 +92,11 @@ def test_the_report_keeps_names_as_text(short_bag, model, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "&lt;script&gt;&amp;" in page and "<script" not in page
     assert page.count('src="data:image/png') == page.count("src=") > 10
+
+
+def test_replay_records_each_estimate_when_its_image_came(short_bag, tmp_path):
+    assert vmde("replay", short_bag, "-o", tmp_path / "out", "--topics", "points", *SMALL) == 0
+    given, written = contents(short_bag), contents(tmp_path / "out")
+    for source, copy in (("/image", "/vmde/points"), ("/odom", "/odom")):
+        expected = [time for topic, time, _ in given if topic == source]
+        assert [time for topic, time, _ in written if topic == copy] == expected

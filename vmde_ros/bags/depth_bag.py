@@ -1,6 +1,7 @@
 """What the node would have published, written to a bag."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from vmde_ros.bags.reader import Record
 from vmde_ros.bags.writer import BUILDER, BagWriter
 from vmde_ros.errors import VmdeError
 from vmde_ros.estimate import DepthEstimate
+from vmde_ros.frame import Frame
 from vmde_ros.messages.assembler import Input
 from vmde_ros.messages.outputs import OUTPUTS, outputs_of
+from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 
 
@@ -35,16 +38,30 @@ class ReplayRecorder:
     ) -> None:
         self._writer, self._settings = writer, settings
         self._topics, self._now = topics, 0
-        playback.on_record = self._copy_odometry
+        # The pipeline reads a few frames ahead. These wait, so that the bag keeps its timing.
+        self._odometry: list[Record] = []
+        self._frames: deque[tuple[int, list[Record]]] = deque()  # when, and after which odometry
+        playback.on_record = self._note_record
 
-    def write(self, estimate: DepthEstimate) -> None:
-        self._write_transforms(estimate)
-        for topic, output in outputs_of(estimate).items():
-            if topic in self._topics:
-                message = output.build(BUILDER, estimate, self._settings)
-                self._writer.write(f"/vmde/{topic}", self._now, message)
+    def record(self, pipeline: Pipeline, frames: Iterable[Frame]) -> None:
+        """`frames` are the playback's."""
+        for estimate in pipeline.process_frames(self._noting(frames)):
+            received, odometry = self._frames.popleft()
+            self._copy(odometry)
+            self._write_transforms(estimate, received)
+            for topic, output in outputs_of(estimate).items():
+                if topic in self._topics:
+                    message = output.build(BUILDER, estimate, self._settings)
+                    self._writer.write(f"/vmde/{topic}", received, message)
+        self._copy(self._odometry)
 
-    def _write_transforms(self, estimate: DepthEstimate) -> None:
+    def _noting(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            self._frames.append((self._now, self._odometry))
+            self._odometry = []
+            yield frame
+
+    def _write_transforms(self, estimate: DepthEstimate, received: int) -> None:
         """At the image's own stamp, so that RViz places the cloud where the estimator did."""
         frame = estimate.frame
         odom, body, mount = frame.odom_frame or "odom", frame.body_frame, frame.body_from_camera
@@ -53,9 +70,13 @@ class ReplayRecorder:
             odom_from_body = frame.odom_from_camera @ np.linalg.inv(mount)
             edges = [(odom, body, odom_from_body), (body, frame.frame_id, mount)]
         for edge in edges:
-            self._writer.write("/tf", self._now, BUILDER.transform(frame.stamp, *edge))
+            self._writer.write("/tf", received, BUILDER.transform(frame.stamp, *edge))
 
-    def _copy_odometry(self, kind: Input, record: Record) -> None:
+    def _note_record(self, kind: Input, record: Record) -> None:
         self._now = record.received
         if kind is Input.ODOMETRY:
-            self._writer.write(record.topic, self._now, record.message)
+            self._odometry.append(record)
+
+    def _copy(self, records: list[Record]) -> None:
+        for record in records:
+            self._writer.write(record.topic, record.received, record.message)

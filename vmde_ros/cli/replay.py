@@ -33,6 +33,5 @@ def run(arguments: Namespace) -> None:
     with Bag(arguments.bag) as bag, new_bag(arguments.output, arguments.compress) as writer:
         playback = Playback(bag, common.topic_choice(arguments), settings)
         recorder = ReplayRecorder(writer, playback, settings, topics)
-        for estimate in pipeline.process_frames(common.frames_with_progress(playback)):
-            recorder.write(estimate)
+        recorder.record(pipeline, common.frames_with_progress(playback))
     print(f"Wrote {playback.image_count - playback.skipped.total()} frames to {arguments.output}.")

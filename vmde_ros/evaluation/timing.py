@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -56,17 +57,26 @@ def build_outputs(estimate: DepthEstimate, settings: Settings) -> None:
 
 
 def time_per_frame(
-    assembler: FrameAssembler, pipeline: Pipeline, messages: Iterable[tuple[Input, Message]]
+    assembler: FrameAssembler,
+    pipeline: Pipeline,
+    messages: Iterable[tuple[Input, Message]],
+    warm_up: int,
 ) -> tuple[float, float]:
-    """Mean seconds by the clock and of the CPU, over all threads, with the stages overlapping."""
+    """Mean seconds by the clock and of the CPU, over all threads, with the stages overlapping.
+
+    The first `warm_up` frames do not count.
+    """
 
     def frames() -> Iterator[Frame]:
         for kind, message in messages:
             assembler.add(kind, message)
             yield from (each for each in assembler.take() if isinstance(each, Frame))
 
+    stream = frames()
+    for frame in islice(stream, warm_up):
+        pipeline.process_frame(frame)
     clock, cpu, count = time.perf_counter(), time.process_time(), 0
-    for estimate in pipeline.process_frames(frames()):
+    for estimate in pipeline.process_frames(stream):
         build_outputs(estimate, pipeline.settings)
         count += 1
     return (time.perf_counter() - clock) / count, (time.process_time() - cpu) / count
