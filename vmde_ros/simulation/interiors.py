@@ -69,13 +69,20 @@ _IN_THE_OPEN: dict[Interior, tuple[Maker, ...]] = {
 _MOST_THINGS = 45
 
 
-def build_interior(builder: SceneBuilder, kind: Interior) -> Scene:
-    """A furnished room around the builder's path, and what shows through its doors and windows."""
+def build_interior(builder: SceneBuilder, kind: Interior, hazardous: bool = False) -> Scene:
+    """A furnished room around the builder's path, and what shows through its doors and windows.
+
+    If `hazardous`, it has a stairwell and panes where there is room: see `builder.hazards`.
+    """
     length, width, height = (builder.log_uniform(*span) for span in kind.value)
     low, high = builder.enclose(length, width)
     floor = builder.concrete() if kind is Interior.WAREHOUSE else builder.floor()
-    _lay_floor(builder, floor, low, high)
+    _lay_floor(builder, floor, 1.0 if hazardous else 0.25)
     walls = Walls(builder, height, floor)
+    for _ in range(3 * hazardous):
+        (x, y), yaw = builder.anywhere(0.8), builder.any_yaw()
+        if builder.place(walls.screen(), x, y, yaw):
+            builder.hazards.append((x, y, yaw + math.pi))
     for side in range(4):
         _build_side(builder, kind, walls, side, height)
     spacing = builder.uniform(0.8, 1.5) * height
@@ -95,13 +102,19 @@ def build_interior(builder: SceneBuilder, kind: Interior) -> Scene:
     return builder.finish(False, polish, builder.chance(0.8), lamps=(spacing, height - 0.25))
 
 
-def _lay_floor(builder: SceneBuilder, floor: Material, low: np.ndarray, high: np.ndarray) -> None:
+def _lay_floor(builder: SceneBuilder, floor: Material, drop_chance: float) -> None:
     """Now and then with a stairwell or a ramp."""
-    u, (x, y) = builder.uniform, builder.anywhere(0.0)
+    u, (x, y), high = builder.uniform, builder.anywhere(0.0), builder.region[1]
     hole = x, y, min(x + u(1.5, 5), high[0]), min(y + u(1, 4), high[1])
-    if builder.chance(0.25) and min(hole[2] - x, hole[3] - y) > 0.7 and builder.reserve(hole):
+    if (
+        builder.chance(drop_chance)
+        and min(hole[2] - x, hole[3] - y) > 0.7
+        and builder.reserve(hole)
+    ):
         builder.ground(floor, hole)
         builder.stairwell(builder.pick(floor, builder.floor()), hole, builder.pick(1, 3, 12, 12))
+        down, across = (x, (y + hole[3]) / 2, 0.0), ((x + hole[2]) / 2, y, math.pi / 2)
+        builder.hazards += [down, down, across]
     else:
         builder.ground(floor)
     if builder.chance(0.12):

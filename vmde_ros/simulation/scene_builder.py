@@ -34,6 +34,7 @@ class SceneBuilder(Materials):
         self.shapes: list[Shape] = []
         self.region = np.zeros(2), np.zeros(2)  # the corners of the part that is furnished
         self.bounds = np.zeros((0, 2, 3))  # the least and greatest corner of each thing placed
+        self.hazards: list[tuple[float, float, float]] = []  # x, y and the heading that meets each
         self._path, self._clearance = path, clearance
         self._holes: list[Rectangle] = []
 

@@ -22,6 +22,7 @@ from vmde_ros.simulation.streets import build_street, build_yard
 SIZES = ((320, 240), (368, 208), (504, 152), (240, 320))
 _SIZE_SHARES = {True: (0.3, 0.2, 0.46, 0.04), False: (0.62, 0.24, 0.05, 0.09)}  # by "is a street"
 _SUPERSAMPLING = 1.25
+_HAZARDOUS = 0.2  # share of the worlds: rooms where most views are of a drop or a pane
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,11 @@ def stills(seed: int, count: int, photographs: bool = False) -> Iterator[Still]:
     builder = SceneBuilder(random, np.array([[0, 0, 0, 0.5]]), 0.1, photographs)
     draw, interior = random.random(), any_interior(random)
     street, yard = draw < 0.22, draw > 0.96
+    hazardous = 0.22 <= draw < 0.22 + _HAZARDOUS
     if street:
         scene = build_street(builder, builder.uniform(70, 130), builder.pick(1, 6, 6))
     else:
-        scene = build_yard(builder) if yard else build_interior(builder, interior)
+        scene = build_yard(builder) if yard else build_interior(builder, interior, hazardous)
     drivable = np.array([shape.drivable for shape in scene.shapes])
     lived_in = not street and not yard and interior in (Interior.HOME, Interior.OFFICE)
     for _ in range(count):
@@ -53,6 +55,8 @@ def stills(seed: int, count: int, photographs: bool = False) -> Iterator[Still]:
         for _ in range(30):
             if street:
                 pose = _on_the_road(builder, on_wheels)
+            elif hazardous and on_wheels and builder.hazards and builder.chance(0.8):
+                pose = _before_a_hazard(builder)
             else:
                 pose = _among_things(builder, on_wheels, interior is Interior.CORRIDOR, yard)
             if _has_a_view(builder, scene, pose, camera):
@@ -83,6 +87,15 @@ def _on_the_road(builder: SceneBuilder, on_wheels: bool) -> np.ndarray:
     height = u(1.1, 2.2) if builder.chance(0.7) else builder.log_uniform(0.25, 1.1)
     y = builder.pick(y, normal(0, 0.4))
     return _pose(x, y, height, normal(0, 0.015), normal(0.02, 0.05), yaw)
+
+
+def _before_a_hazard(builder: SceneBuilder) -> np.ndarray:
+    """With its foot or its edge in view, mostly."""
+    normal, (x, y, yaw) = builder.random.normal, builder.pick(*builder.hazards)
+    height, yaw = builder.log_uniform(0.15, 1.2), yaw + normal(0, 0.35)
+    distance = height * builder.log_uniform(1.6, 8)
+    x, y = x - distance * math.cos(yaw), y - distance * math.sin(yaw)
+    return _pose(x, y, height, normal(0, 0.02), normal(0.14, 0.1), yaw + normal(0, 0.2))
 
 
 def _among_things(
