@@ -50,20 +50,29 @@ template <class T>
 struct Argument {
   T value;
   void read(PyObject* object) {
-    if constexpr (std::is_floating_point_v<T>) value = T(PyFloat_AsDouble(object));
-    else value = T(PyLong_AsSsize_t(object));
+    if constexpr (std::is_floating_point_v<T>)
+      value = T(PyFloat_AsDouble(object));
+    else
+      value = T(PyLong_AsSsize_t(object));
     require(!PyErr_Occurred(), "a number is expected");
   }
 };
 
 // As the struct module names them.
-template <class T> constexpr const char* kFormats = "";
-template <> constexpr const char* kFormats<Flag> = "?";
-template <> constexpr const char* kFormats<int8_t> = "b";
-template <> constexpr const char* kFormats<uint8_t> = "B";
-template <> constexpr const char* kFormats<int64_t> = "lq";
-template <> constexpr const char* kFormats<float> = "f";
-template <> constexpr const char* kFormats<double> = "d";
+template <class T>
+constexpr const char* kFormats = "";
+template <>
+constexpr const char* kFormats<Flag> = "?";
+template <>
+constexpr const char* kFormats<int8_t> = "b";
+template <>
+constexpr const char* kFormats<uint8_t> = "B";
+template <>
+constexpr const char* kFormats<int64_t> = "lq";
+template <>
+constexpr const char* kFormats<float> = "f";
+template <>
+constexpr const char* kFormats<double> = "d";
 
 template <class T, int Rank>
 struct Argument<Array<T, Rank>> {

@@ -10,8 +10,9 @@ INLINE float edge_slope(const float* grey, Index pitch) {
   return std::fabs(grey[1] - grey[-1]) + std::fabs(grey[pitch] - grey[-pitch]);
 }
 
-inline void change_between(Array<const float, 3> before, Array<const float, 3> now, Array<const Flag, 2> comparable,
-                           float misalignment, float max_exposure_change, Array<float, 2> change) {
+inline void change_between(Array<const float, 3> before, Array<const float, 3> now,
+                           Array<const Flag, 2> comparable, float misalignment,
+                           float max_exposure_change, Array<float, 2> change) {
   const Index height = change.shape[0], width = change.shape[1], size = height * width;
   before.expect({3, height, width});
   now.expect(before.shape);
@@ -38,17 +39,18 @@ inline void change_between(Array<const float, 3> before, Array<const float, 3> n
     for (Index y = -1; y <= height; ++y) {
       const float* row = &(image ? now : before)(0, clamped<Index>(y, 0, height - 1));
       float* grey = greys + image * padded + (y + 1) * pitch + 1;
-      VECTORISED for (Index x = 0; x < width; ++x) grey[x] = row[x] + row[x + size] + row[x + 2 * size];
+      FOR_SIMD (Index x = 0; x < width; ++x) grey[x] = row[x] + row[x + size] + row[x + 2 * size];
       grey[-1] = grey[0], grey[width] = grey[width - 1];
     }
   for (Index y = 0; y < height; ++y) {
     const float *a = &before(0, y), *b = &now(0, y), *grey = greys + (y + 1) * pitch + 1;
     const Flag* counts = &comparable(y);
     float* out = &change(y);
-    VECTORISED for (Index x = 0; x < width; ++x) {
-      const float slope_before = edge_slope(grey + x, pitch), slope_now = edge_slope(grey + x + padded, pitch);
+    FOR_SIMD (Index x = 0; x < width; ++x) {
+      const float slope_before = edge_slope(grey + x, pitch),
+                  slope_now = edge_slope(grey + x + padded, pitch);
       float excess = 0;
-      UNROLLED for (Index at = 0; at < 3; ++at)
+      FOR_UNROLLED (Index at = 0; at < 3; ++at)
         excess = larger(excess, std::fabs(b[x + at * size] - a[x + at * size] - exposure));
       out[x] = (excess - misalignment / 6 * smaller(slope_before, slope_now)) * float(counts[x]);
     }
@@ -63,7 +65,7 @@ inline void changed_patches(Array<const float, 2> change, float threshold, Index
   const Index size = change.size();
   Scratch<uint8_t> bytes(2 * size);
   uint8_t *outliers = bytes, *counts = bytes + size;
-  VECTORISED for (Index i = 0; i < size; ++i) outliers[i] = change.data[i] > threshold;
+  FOR_SIMD (Index i = 0; i < size; ++i) outliers[i] = change.data[i] > threshold;
   sum_boxes(outliers, change.shape[0], change.shape[1], side, counts);
-  VECTORISED for (Index i = 0; i < size; ++i) changed.data[i] = Flag(counts[i] >= uint8_t(least));
+  FOR_SIMD (Index i = 0; i < size; ++i) changed.data[i] = Flag(counts[i] >= uint8_t(least));
 }

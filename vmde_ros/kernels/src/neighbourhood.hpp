@@ -14,11 +14,11 @@ void sum_boxes(const T* plane, Index height, Index width, Index side, T* sums) {
   for (Index y = 0; y < height; ++y) {
     std::fill_n(&padded[0], width + 2 * reach, T(0));
     for (Index row = larger<Index>(y - reach, 0); row < smaller(y + reach + 1, height); ++row)
-      VECTORISED for (Index x = 0; x < width; ++x) columns[x] += plane[row * width + x];
+      FOR_SIMD (Index x = 0; x < width; ++x) columns[x] += plane[row * width + x];
     T* out = sums + y * width;
     std::copy_n(columns - reach, width, out);
     for (Index shift = 1 - reach; shift <= reach; ++shift)
-      VECTORISED for (Index x = 0; x < width; ++x) out[x] += columns[x + shift];
+      FOR_SIMD (Index x = 0; x < width; ++x) out[x] += columns[x + shift];
   }
 }
 

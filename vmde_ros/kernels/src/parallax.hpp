@@ -50,9 +50,10 @@ inline void matching_costs(Array<const float, 2> view, Array<const float, 3> sou
     for (Index row = 0; row < rows; ++row)
       for (Index column = 0; column < columns; ++column) {
         const float u = float(2 * column + 1) / columns - 1, v = float(2 * row + 1) / rows - 1;
-        const float x = p[0] * u + p[1] * v + p[2], y = p[4] * u + p[5] * v + p[6], z = p[8] * u + p[9] * v + p[10];
+        const float x = p[0] * u + p[1] * v + p[2], y = p[4] * u + p[5] * v + p[6],
+                    z = p[8] * u + p[9] * v + p[10];
         Taps across, down;
-        VECTORISED for (int plane = 0; plane < kPlanes; ++plane) {
+        FOR_SIMD (int plane = 0; plane < kPlanes; ++plane) {
           const float rho = inverse_depths.data[plane], gain = 1 / larger(z + p[11] * rho, 1e-3f);
           across.set(plane, (x + p[3] * rho) * gain, float(sources.shape[2]));
           down.set(plane, (y + p[7] * rho) * gain, float(sources.shape[1]));
@@ -61,17 +62,21 @@ inline void matching_costs(Array<const float, 2> view, Array<const float, 3> sou
         const Four wanted = {upper[0], upper[1], lower[0], lower[1]};
         for (int first = 0; first < kPlanes; first += 4) {
           Four misses[4];
-          UNROLLED for (int i = 0, plane = first; i < 4; ++i, ++plane) {
+          FOR_UNROLLED (int i = 0, plane = first; i < 4; ++i, ++plane) {
             // The four places lie two pixels apart, so their taps fill a patch of 4 x 4.
-            const float* patch = origin + ((down.first[plane] - 1) * pitch + across.first[plane] - 1);
+            const float* patch =
+                origin + ((down.first[plane] - 1) * pitch + across.first[plane] - 1);
             const float a = down.before[plane], b = down.after[plane];
-            const Four weights = {across.before[plane], across.after[plane], across.before[plane], across.after[plane]};
+            const Four weights = {across.before[plane], across.after[plane], across.before[plane],
+                                  across.after[plane]};
             const Four top = a * load<Four>(patch) + b * load<Four>(patch + pitch);
-            const Four bottom = a * load<Four>(patch + 2 * pitch) + b * load<Four>(patch + 3 * pitch);
+            const Four bottom =
+                a * load<Four>(patch + 2 * pitch) + b * load<Four>(patch + 3 * pitch);
             const Four miss = pair_sums(top * weights, bottom * weights) - wanted;
             misses[i] = larger(miss, -miss);
           }
-          const Four sums = pair_sums(pair_sums(misses[0], misses[1]), pair_sums(misses[2], misses[3]));
+          const Four sums =
+              pair_sums(pair_sums(misses[0], misses[1]), pair_sums(misses[2], misses[3]));
           store(&costs(row, column, source, first), smaller(sums * (1.0f / 12), Four{1, 1, 1, 1}));
         }
       }
@@ -91,17 +96,17 @@ inline void choose_planes(Array<const float, 3> heads, Array<const float, 3> inp
   Scratch<float> planes(rows * columns), trust(2 * columns);
   for (Index y = 0; y < rows; ++y) {
     for (Index x = 0; x < columns; ++x) std::copy_n(&heads(y, x, kPlanes), 2, trust + 2 * x);
-    VECTORISED for (Index i = 0; i < 2 * spread.shape[1]; ++i)
+    FOR_SIMD (Index i = 0; i < 2 * spread.shape[1]; ++i)
       trust[i] = larger(trust[i], 0.0f) + fast_log(1 + fast_exp(-std::fabs(trust[i])));
     for (Index x = 0; x < columns; ++x) {
       const float *own = &heads(y, x), *costs = &inputs(y, x);
       float scores[kPlanes];
-      VECTORISED for (int i = 0; i < kPlanes; ++i)
+      FOR_SIMD (int i = 0; i < kPlanes; ++i)
         scores[i] = own[i] - trust[2 * x] * costs[i] - trust[2 * x + 1] * costs[kPlanes + i];
       Floats highest = load(scores), mass = {}, first = {}, second = {}, plane;
       for (int i = kLanes; i < kPlanes; i += kLanes) highest = larger(highest, load(scores + i));
       const float top = lane_max(highest);
-      VECTORISED for (int i = 0; i < kPlanes; ++i) scores[i] = fast_exp(scores[i] - top);
+      FOR_SIMD (int i = 0; i < kPlanes; ++i) scores[i] = fast_exp(scores[i] - top);
       for (int lane = 0; lane < kLanes; ++lane) plane[lane] = float(lane);
       for (int i = 0; i < kPlanes; i += kLanes, plane += float(kLanes)) {
         const Floats chance = load(scores + i);
@@ -112,7 +117,8 @@ inline void choose_planes(Array<const float, 3> heads, Array<const float, 3> inp
       spread(y, x) = lane_sum(second) * gain - mean * mean;
     }
   }
-  VECTORISED for (Index i = 0; i < spread.size(); ++i) spread.data[i] = fast_log(larger(spread.data[i], 0.01f)) / 2;
+  FOR_SIMD (Index i = 0; i < spread.size(); ++i)
+    spread.data[i] = fast_log(larger(spread.data[i], 0.01f)) / 2;
 
   // With the cells of a row side by side, so that each lane works on one of them.
   Scratch<float> logits(36 * columns), around(3 * (columns + 2));
@@ -122,14 +128,15 @@ inline void choose_planes(Array<const float, 3> heads, Array<const float, 3> inp
       for (int i = 0; i < 36; ++i) logits[i * width + x] = heads(y, x, kPlanes + 2 + i);
     for (Index i = 0; i < 3; ++i)
       for (Index x = -1; x <= width; ++x)
-        around[i * (width + 2) + x + 1] = planes[clamped<Index>(y + i - 1, 0, rows - 1) * width + clamped<Index>(x, 0, width - 1)];
+        around[i * (width + 2) + x + 1] = planes[clamped<Index>(y + i - 1, 0, rows - 1) * width +
+                                                 clamped<Index>(x, 0, width - 1)];
     for (int pixel = 0; pixel < 4; ++pixel) {
       const float *own = logits + 9 * pixel * width, *near = around;
       float* out = &fine(pixel, y);
-      VECTORISED for (Index x = 0; x < width; ++x) {
+      FOR_SIMD (Index x = 0; x < width; ++x) {
         float top = own[x], mass = 0, sum = 0;
-        UNROLLED for (int i = 1; i < 9; ++i) top = larger(top, own[i * width + x]);
-        UNROLLED for (int i = 0; i < 9; ++i) {
+        FOR_UNROLLED (int i = 1; i < 9; ++i) top = larger(top, own[i * width + x]);
+        FOR_UNROLLED (int i = 0; i < 9; ++i) {
           const float weight = fast_exp(own[i * width + x] - top);
           mass += weight, sum += weight * near[i / 3 * (width + 2) + i % 3 + x];
         }

@@ -12,7 +12,9 @@ struct Vector3 {
   Vector3 operator-(Vector3 b) const { return {x - b.x, y - b.y, z - b.z}; }
   Vector3 operator*(double s) const { return {x * s, y * s, z * s}; }
   double dot(Vector3 b) const { return x * b.x + y * b.y + z * b.z; }
-  Vector3 cross(Vector3 b) const { return {y * b.z - z * b.y, z * b.x - x * b.z, x * b.y - y * b.x}; }
+  Vector3 cross(Vector3 b) const {
+    return {y * b.z - z * b.y, z * b.x - x * b.z, x * b.y - y * b.x};
+  }
 };
 
 struct Pose {
@@ -20,7 +22,9 @@ struct Pose {
 
   // From a row-major matrix with four columns, whose entries lie `stride` apart.
   static Pose read(const double* m, Index stride = 1) {
-    const auto column = [&](int c) { return Vector3{m[c * stride], m[(4 + c) * stride], m[(8 + c) * stride]}; };
+    const auto column = [&](int c) {
+      return Vector3{m[c * stride], m[(4 + c) * stride], m[(8 + c) * stride]};
+    };
     return {{column(0), column(1), column(2)}, column(3)};
   }
 
@@ -33,7 +37,8 @@ struct Pose {
 
   void write(double* m) const {
     for (int column = 0; column < 4; ++column) {
-      for (int row = 0; row < 3; ++row) m[4 * row + column] = (column < 3 ? axes[column] : origin)[row];
+      for (int row = 0; row < 3; ++row)
+        m[4 * row + column] = (column < 3 ? axes[column] : origin)[row];
       m[12 + column] = column == 3;
     }
   }
@@ -49,8 +54,10 @@ struct Pose {
 
   // Exactly half a turn, whose direction is open, gives 0.
   Vector3 rotation_vector() const {
-    const Vector3 sine = Vector3{axes[1].z - axes[2].y, axes[2].x - axes[0].z, axes[0].y - axes[1].x} * 0.5;
-    const double length = std::sqrt(sine.dot(sine)), cosine = (axes[0].x + axes[1].y + axes[2].z - 1) / 2;
+    const Vector3 sine =
+        Vector3{axes[1].z - axes[2].y, axes[2].x - axes[0].z, axes[0].y - axes[1].x} * 0.5;
+    const double length = std::sqrt(sine.dot(sine)),
+                 cosine = (axes[0].x + axes[1].y + axes[2].z - 1) / 2;
     return length > 0 ? sine * (std::atan2(length, cosine) / length) : sine;
   }
 };
@@ -68,7 +75,9 @@ inline void interpolate_poses(Array<const int64_t, 1> known, Array<const double,
       continue;
     }
     const Index before = known(after) == stamps(i) ? after : after - 1;
-    const double share = before == after ? 0 : double(stamps(i) - known(before)) / double(known(after) - known(before));
+    const double share =
+        before == after ? 0
+                        : double(stamps(i) - known(before)) / double(known(after) - known(before));
     const double *a = &rows(before), *b = &rows(after);
     // q and -q are one rotation, and only neighbours on the same side interpolate well.
     const double side = a[3] * b[3] + a[4] * b[4] + a[5] * b[5] + a[6] * b[6] < 0 ? -1 : 1;

@@ -16,8 +16,8 @@ constexpr int kLanes = 4;
 #endif
 
 #define INLINE inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
-#define VECTORISED _Pragma("omp simd")
+#define FOR_UNROLLED(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
+#define FOR_SIMD(...) _Pragma("omp simd") for (__VA_ARGS__)
 
 using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Doubles = double __attribute__((vector_size(4 * kLanes)));
@@ -37,10 +37,22 @@ INLINE void store(void* to, Value value) {
 }
 
 // A NaN in `a` gives `b`, so a clamped value is always safe to index with.
-template <class T> INLINE T larger(T a, T b) { return a > b ? a : b; }
-template <class T> INLINE T smaller(T a, T b) { return a < b ? a : b; }
-template <class T> INLINE T clamped(T value, T low, T high) { return smaller(larger(value, low), high); }
-template <class T> INLINE T squared(T value) { return value * value; }
+template <class T>
+INLINE T larger(T a, T b) {
+  return a > b ? a : b;
+}
+template <class T>
+INLINE T smaller(T a, T b) {
+  return a < b ? a : b;
+}
+template <class T>
+INLINE T clamped(T value, T low, T high) {
+  return smaller(larger(value, low), high);
+}
+template <class T>
+INLINE T squared(T value) {
+  return value * value;
+}
 
 template <class Combine>
 INLINE float folded(Floats values, Combine combine) {
@@ -52,8 +64,12 @@ INLINE float folded(Floats values, Combine combine) {
   return combine(four[0], four[1]);
 }
 
-INLINE float lane_sum(Floats values) { return folded(values, [](auto a, auto b) { return a + b; }); }
-INLINE float lane_max(Floats values) { return folded(values, [](auto a, auto b) { return larger(a, b); }); }
+INLINE float lane_sum(Floats values) {
+  return folded(values, [](auto a, auto b) { return a + b; });
+}
+INLINE float lane_max(Floats values) {
+  return folded(values, [](auto a, auto b) { return larger(a, b); });
+}
 
 constexpr Index rounded_up(Index value, Index unit) { return (value + unit - 1) / unit * unit; }
 
@@ -72,7 +88,8 @@ INLINE T exp_in_range(T x) {
   const T shifted = x * 1.44269504f + 12582912.0f;  // the sum's last bits hold the power of 2
   const T power = shifted - 12582912.0f;
   const T r = x - power * 0.693359375f + power * 2.12194440e-4f;
-  const T tail = 0.49999994f + r * (0.16666521f + r * (0.04166839f + r * (0.00836871f + r * 0.00138146f)));
+  const T tail =
+      0.49999994f + r * (0.16666521f + r * (0.04166839f + r * (0.00836871f + r * 0.00138146f)));
   const Bits bits = (load<Bits>(&shifted) - (0x4b400000 - 127)) << 23;
   return (1 + r + r * r * tail) * load<T>(&bits);
 }
@@ -85,5 +102,6 @@ INLINE float fast_log(float x) {
   const int32_t power = (load<int32_t>(&x) - 0x3f3504f3) >> 23;  // leaves √½ to √2
   const uint32_t bits = load<uint32_t>(&x) - (uint32_t(power) << 23);
   const float s = (load<float>(&bits) - 1) / (load<float>(&bits) + 1), q = s * s;
-  return float(power) * 0.69314718f + s * (2 + q * (0.66666667f + q * (0.3997754f + q * 0.2987173f)));
+  return float(power) * 0.69314718f +
+         s * (2 + q * (0.66666667f + q * (0.3997754f + q * 0.2987173f)));
 }
