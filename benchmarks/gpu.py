@@ -44,7 +44,7 @@ def scored(settings: Settings, shots: list[Shot]) -> np.ndarray:
 
 
 def agrees_with_the_cpu(settings: Settings, shots: list[Shot]) -> bool:
-    reference = scored(replace(settings, device="cpu", onnx=""), shots)
+    reference = scored(replace(settings, device="cpu", onnx="", int8=False), shots)
     runs = [scored(replace(settings, cuda_graphs=graphs), shots) for graphs in (False, True)]
     return bool(np.abs(np.array(runs) - reference).max() <= MAX_DIFFERENCE)
 

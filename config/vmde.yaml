@@ -25,8 +25,7 @@
     # with TensorRT or CUDA, on a CPU in OpenVINO if installed, else ONNX Runtime.
     onnx: ""
 
-    # CPU threads for each network. More help only with cores to spare. `vmde train` takes 2. (1 to
-    # 256)
+    # CPU threads for PyTorch, of little use with `int8`. `vmde train` takes 2. (1 to 256)
     threads: 1
 
     # A frame is tracked on one core while the one before it gets its depth on another.

@@ -54,7 +54,7 @@ class Settings:
     )
     threads: int = _setting(
         1,
-        "CPU threads for each network. More help only with cores to spare. `vmde train` takes 2.",
+        "CPU threads for PyTorch, of little use with `int8`. `vmde train` takes 2.",
         limits=(1, 256),
     )
     pipelined: bool = _setting(
