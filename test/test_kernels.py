@@ -21,6 +21,7 @@ from vmde_ros.estimate import DepthEstimate
 from vmde_ros.geometry.neighbourhood import box_sum
 from vmde_ros.geometry.points import packed_colours
 from vmde_ros.geometry.pose import relative, rigid
+from vmde_ros.kernels.map import least_rows, polar, pursuit, running_max
 from vmde_ros.messages.cloud import reliable_points
 from vmde_ros.messages.pose_history import PoseHistory
 
@@ -142,3 +143,22 @@ def test_the_misfit_of_time_offsets(shots):
     expected = time_offset._plain_misfit(pair, poses[:-2], poses[2:])
     assert np.isnan(expected).sum() == 2
     np.testing.assert_allclose(time_offset._misfit(pair, poses[:-2], poses[2:]), expected, 1e-3)
+
+
+def test_the_maps_loops_down_each_column():
+    values = np.random.default_rng(0).normal(size=(9, 21)).astype(np.float32).round(1)
+    values[:, 0], values[:7, 1] = np.inf, np.inf
+    np.testing.assert_array_equal(least_rows(values), values.argsort(axis=0, kind="stable")[:3])
+
+    most, current = np.abs(values[::-1]).clip(max=1) / 2, np.zeros(21)
+    for target, limit, found in zip(values, most, pursuit(values, most, 1.234), strict=True):
+        current += np.clip(target - current, -limit, limit) * (np.abs(target - current) < 1.234)
+        np.testing.assert_allclose(found, current, atol=1e-6)
+
+    values[4, 5] = np.nan
+    np.testing.assert_array_equal(running_max(values[::-1]), np.maximum.accumulate(values[::-1]))
+
+
+def test_the_maps_polar_coordinates():
+    x, y = np.arange(-50, 51) / 10, np.arange(-30, 41)[:, None] / 7
+    np.testing.assert_allclose(polar(x, y[:, 0]), [np.hypot(x, y), np.arctan2(y, x)], atol=1e-6)

@@ -260,4 +260,4 @@ def _worth_measuring(anchor: Anchor, sweep: Sweep, window: Window) -> bool:
 
 
 def _doubled(maps: Tensor) -> np.ndarray:
-    return maps[0, 0].numpy().repeat(2, axis=0).repeat(2, axis=1)
+    return maps[0, 0].numpy().repeat(2, axis=1).repeat(2, axis=0)

@@ -1,9 +1,6 @@
 """The local map as three LaserScans, a PointCloud2 and an OccupancyGrid."""
 
-import numpy as np
-
 from vmde_ros.frame import Frame
-from vmde_ros.geometry.pose import rigid
 from vmde_ros.mapping.obstacles import BEARINGS, Obstacles
 from vmde_ros.messages.builder import MessageBuilder
 from vmde_ros.messages.header import Message
@@ -42,7 +39,11 @@ def grid_message(builder: MessageBuilder, frame: Frame, obstacles: Obstacles) ->
         resolution=grid.resolution,
         width=width,
         height=height,
-        origin=builder.pose(rigid(np.eye(3), (x, y, grid.floor_z))),
+        origin=builder.make(
+            "geometry_msgs/msg/Pose",
+            position=builder.geometry("Point", [float(x), float(y), grid.floor_z]),
+            orientation=builder.geometry("Quaternion", [0.0, 0.0, 0.0, 1.0]),
+        ),
     )
     return builder.make(
         "nav_msgs/msg/OccupancyGrid", header=header, info=info, data=grid.cells.ravel()

@@ -5,6 +5,7 @@
 #include "bundle.hpp"
 #include "change.hpp"
 #include "int8.hpp"
+#include "map.hpp"
 #include "memory.hpp"
 #include "neighbourhood.hpp"
 #include "parallax.hpp"
@@ -30,8 +31,12 @@ inline PyObject* create_module(const char* name) {
       KERNEL(int8_linear),
       KERNEL(interpolate_poses),
       KERNEL(keep_in_place),
+      KERNEL(least_rows),
       KERNEL(matching_costs),
+      KERNEL(polar),
       KERNEL(publish_maps),
+      KERNEL(pursuit),
+      KERNEL(running_max),
       KERNEL(step_equations),
       KERNEL(widen_recalled),
       {},
