@@ -258,3 +258,10 @@ def test_a_glint_that_has_slipped_below_the_view_does_not_bar_the_way():
     looks = (heights_of(estimate_of(ROOM)) < 0.01).astype(np.float32)
     results = mapped(*(replace(each, floor_probability=looks) for each in drive))
     assert results[4].obstacles.free[AHEAD] < 0.7 and results[-1].obstacles.free[AHEAD] > 2.5
+
+
+def test_what_a_turn_measures_badly_blocks_for_its_own_frame_only():
+    wrong = estimate_of([*ROOM, CRATE], yaw=0.1, stddev=0.2)
+    turned_away = [estimate_of(ROOM, yaw=yaw, stddev=np.nan) for yaw in np.arange(0.3, 1.2, 0.2)]
+    _, during, *_, after = mapped(estimate_of(ROOM), wrong, *turned_away)
+    assert during.obstacles.free[AHEAD - 6] < 1.5 and after.obstacles.free[AHEAD - 63] > 2.5

@@ -101,7 +101,8 @@ class Heights:
 
     def breaks_in_floor(self) -> tuple[np.ndarray, np.ndarray]:
         """Where a ray that should meet floor does not, and where that may be mere gloss."""
-        view, off_ground = self.view, self._looks_down & (np.abs(self.mean) >= self.low)
+        view, least = self.view, np.abs(self.mean) - _FLOOR_MARGINS[0] * self._stddev
+        off_ground = self._looks_down & (least > self.low)
         gloss = off_ground & (view.looks_like_floor | view.changed)
         broken = self._looks_down & (off_ground & ~gloss | ~self._may_be_floor | self._dips)
         return patches(broken, 3, 1) | self._looks_unlike_floor, patches(gloss, 3, 1)

@@ -10,19 +10,24 @@ from scipy import ndimage
 from vmde_ros.mapping.heights import range_where
 from vmde_ros.mapping.level_view import LevelView
 
-_VAGUE_STDDEV = 0.2  # of log range
+_VAGUE_STDDEV = 0.17  # of log range
 _HORIZON_BAND, _LEAST_ANGLE = np.radians(2), np.radians(25)
 _SPAN = 1.2  # metres that an edge reaches from what carries it
 _LEG_GAP, _OPEN = 0.25, 1.3  # that many metres to both sides of a leg, the view is so much deeper
 _SAG = 0.8  # a straight edge comes this much nearer than its ends
 
 
-def level_edges(view: LevelView, obstacle: np.ndarray) -> np.ndarray:
-    """For each bearing, the least range of such an edge. `obstacle` is that of the nearest."""
+def vague_horizon(view: LevelView) -> np.ndarray:
+    """The bearings on which such an edge could hide."""
     on_horizon = np.abs(view.elevations) < _HORIZON_BAND
     vague = view.in_view[on_horizon] & (view.stddev[on_horizon] > _VAGUE_STDDEV)
+    return vague.sum(axis=0) >= 2
+
+
+def level_edges(view: LevelView, obstacle: np.ndarray) -> np.ndarray:
+    """For each bearing, the least range of such an edge. `obstacle` is that of the nearest."""
     bounds = np.full_like(obstacle, np.inf)
-    for (band,) in ndimage.find_objects(ndimage.label(vague.sum(axis=0) >= 2)[0]):
+    for (band,) in ndimage.find_objects(ndimage.label(vague_horizon(view))[0]):
         if (band.stop - band.start) * view.step > _LEAST_ANGLE:
             ranges, bearings = obstacle[band, None], view.bearings[band]
             turn = bearings - bearings[:, None]

@@ -24,18 +24,20 @@ _LEAST_PATCH = 0.04  # of the picture's side; smaller changes are noise
 _MAX_REMEMBERED_STDDEV = 0.12  # of log range; a vaguer obstacle blocks for its own frame
 _START_RADIUS = 2.2  # times the nearest floor's range: what driving off never brings into view
 
-# The states of a cell.
+# The states of a cell. All but the last two are unknown in the grid.
 _UNKNOWN = 0
 _AROUND_START = 1  # never seen
-_LIKELY_FREE = 2  # unknown, though it looked like floor
-# The same two, when too near to be seen. `free` may count from beyond them.
-_ASSUMED, _PASSED_OVER = 3, 4
-_FREE = 5
-_BLOCKED = 6
+_LIKELY_FREE = 2  # it looked like floor
+# The same two, while too near to be seen. `free` may count from beyond them.
+_NEAR_START, _NEAR_LIKELY = 3, 4
+# The same two, once sure floor has been seen beyond them. `free` may also end in them.
+_PASSED_START, _PASSED_LIKELY = 5, 6
+_FREE = 7
+_BLOCKED = 8
 _OCCUPANCY = np.array([UNKNOWN] * _FREE + [FREE, BLOCKED], np.int8)
-_WHEN_TOO_NEAR = np.array(
-    [_UNKNOWN, _ASSUMED, _PASSED_OVER, _ASSUMED, _PASSED_OVER, _FREE, _BLOCKED], np.uint8
-)
+_WHEN_NEAR, _WHEN_PASSED = np.tile(np.arange(_BLOCKED + 1, dtype=np.uint8), (2, 1))
+_WHEN_NEAR[[_AROUND_START, _LIKELY_FREE]] = _NEAR_START, _NEAR_LIKELY
+_WHEN_PASSED[[_AROUND_START, _LIKELY_FREE]] = _PASSED_START, _PASSED_LIKELY
 
 
 class LocalMap:
@@ -68,9 +70,8 @@ class LocalMap:
         scale_stddev = min(float(estimate.scale_stddev), 1.0)
         height = apparent_height(view, float(estimate.floor.height * scale), scale_stddev)
         floor = replace(estimate.floor, height=height)
-        seen = sweep(
-            Heights(view, floor, scale_stddev, self._low * scale, self._high), scale_stddev
-        )
+        heights = Heights(view, floor, scale_stddev, self._low * scale, self._high)
+        seen = sweep(heights, scale_stddev, self._motion.is_turning)
         camera = np.append(estimate.odom_from_camera[:2, 3], floor.height)
 
         # What the robot has driven onto is not there.
@@ -175,25 +176,31 @@ class LocalMap:
         changed = distance > seen.unchanged[column]
         if self._motion.is_standing:
             refuted |= ~below_view & changed
-        elif not self._motion.is_turning_on_the_spot:  # when little could be measured again
+        else:
             suspect |= ~below_view & changed
+        if self._motion.is_turning:
+            # What comes into view is measured badly, and may leave it before that is mended.
+            changed |= refuted
+            suspect = refuted = np.zeros_like(changed)
         likely = (distance < seen.likely_free[column]) & (states <= _AROUND_START)
         # A mere suspicion ends free space while it is in view, and does not bar the way for good.
         states[suspect] = np.where(states[suspect] >= _LIKELY_FREE, _LIKELY_FREE, _UNKNOWN)
         states[refuted] = _UNKNOWN
         states[~below_view & likely] = _LIKELY_FREE
         states[is_free] = _FREE
+        passed = below_view & (seen.free > seen.nearest_floor)[column]
+        states[passed] = _WHEN_PASSED[states[passed]]
         self._cells.ravel()[in_view] = states
         self._cells[tuple(self._cells_of(self._points).T[::-1])] = _UNKNOWN
 
         cells, too_near = self._cells.copy(), ranges < blind_radius
-        cells[too_near] = _WHEN_TOO_NEAR[cells[too_near]]
-        states[below_view] = _WHEN_TOO_NEAR[states[below_view]]
+        cells[too_near] = _WHEN_NEAR[cells[too_near]]
+        states[below_view] = _WHEN_NEAR[states[below_view]]
         states[changed] = _UNKNOWN
         cells.ravel()[in_view] = states
         # The robot itself reaches at least from the body frame's origin to the camera.
         robot, reach = np.zeros_like(cells), np.hypot(*(camera[:2] - body)) / self._resolution
-        cv2.circle(robot, (_RADIUS, _RADIUS), round(reach) + 1, _PASSED_OVER, cv2.FILLED)
+        cv2.circle(robot, (_RADIUS, _RADIUS), round(reach) + 1, _NEAR_LIKELY, cv2.FILLED)
         np.maximum(cells, robot, out=cells)
         cells[tuple(self._cells_of(points).T[::-1])] = _BLOCKED
         return cells
@@ -207,7 +214,7 @@ class LocalMap:
         rays = cv2.remap(cells, across, down, cv2.INTER_NEAREST)
         metres = _RAY_STEPS * np.float32(self._resolution)
 
-        hit, is_free = rays == _BLOCKED, rays == _FREE
+        hit = rays == _BLOCKED
         scan = np.where(hit.any(axis=1), metres[hit.argmax(axis=1)], np.float32(np.inf))
         # Far out, a point can lie between two rays.
         ahead, left = (points.xy - body).T
@@ -216,9 +223,10 @@ class LocalMap:
         near = ranges < self._range
         np.minimum.at(scan, ray[near].astype(int) % len(BEARINGS), ranges[near].astype(np.float32))
 
-        is_free &= np.logical_and.accumulate((rays >= _ASSUMED) & ~hit, axis=1)
-        last_free = metres[::-1][is_free[:, ::-1].argmax(axis=1)] * is_free.any(axis=1)
-        assumed = rays == _ASSUMED
+        reached = rays * np.logical_and.accumulate((rays >= _NEAR_START) & ~hit, axis=1)
+        last_free = metres[::-1][(reached[:, ::-1] >= _PASSED_START).argmax(axis=1)]
+        last_free *= reached.max(axis=1) == _FREE
+        assumed = (rays == _NEAR_START) | (rays == _PASSED_START)
         unseen = np.where(assumed.any(axis=1), metres[assumed.argmax(axis=1) - 1], last_free)
         # A ray stands for the wedge around it, which may graze what the next ray meets.
         free = minimum_filter1d(np.minimum(last_free, scan), 3, mode="wrap")

@@ -7,6 +7,7 @@ from vmde_ros.frame import NANOSECONDS
 _MAX_ACCELERATION = 10.0  # m/s², and rad/s²
 _MAX_TURN_JITTER = 0.2  # radians
 _STANDING = 0.03  # m/s, and rad/s
+_FAST_TURN = 0.5  # rad/s
 
 
 class Motion:
@@ -21,10 +22,12 @@ class Motion:
         return self._velocity is not None and bool(np.abs(self._velocity).max() < _STANDING)
 
     @property
-    def is_turning_on_the_spot(self) -> bool:
+    def is_turning(self) -> bool:
+        """On the spot, or fast."""
         if self._velocity is None:
             return False
-        return bool(np.hypot(*self._velocity[:2]) < _STANDING < abs(self._velocity[2]))
+        speed, turn_rate = np.hypot(*self._velocity[:2]), abs(self._velocity[2])
+        return bool(speed < _STANDING < turn_rate or turn_rate > _FAST_TURN)
 
     def jumped(self, stamp: int, x: float, y: float, yaw: float) -> bool:
         """Whether time went back, or no robot could have got here from its last two poses."""

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from vmde_ros.mapping.heights import Heights, patches, range_where
-from vmde_ros.mapping.level_edges import level_edges
+from vmde_ros.mapping.level_edges import level_edges, vague_horizon
 
 # Margins, in standard deviations.
 _FREE_MARGINS = 1.7, 1.2  # where parallax is alone, and where the picture has been judged too
@@ -22,6 +22,7 @@ _LEAST_HEIGHT = 0.2  # of a return's pixels together, as a share of the least ob
 _MAX_SPREAD = 1.2  # of the ranges of pixels that show one thing
 _SIDE_MARGIN = np.radians(1.0)  # outlines are blurred by about this
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
+_TURNING_SHARE = 0.6
 _SLOPE_REACH = 1.5  # times the nearest floor's range; farther out, only level ground is free
 INTRUDER_STDDEV = 0.2  # of log range, for a thing that is placed by its foot alone
 
@@ -42,7 +43,7 @@ class Sweep:
     unchanged: np.ndarray  # nothing that has changed in the picture is nearer than this
 
 
-def sweep(heights: Heights, scale_stddev: float) -> Sweep:
+def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
     view, columns = heights.view, np.arange(len(heights.view.bearings))
     first_row = view.in_view.argmax(axis=0)
     nearest_floor = range_where(view.in_view[first_row, columns], heights.floor_range[first_row])
@@ -73,6 +74,9 @@ def sweep(heights: Heights, scale_stddev: float) -> Sweep:
     free = reach(level_floor | floor & (view.range < _SLOPE_REACH * nearest_floor))
     margin = np.where(np.isnan(view.floor_probability), *_FREE_MARGINS).astype(np.float32)
     free = np.minimum(free, heights.nearest_in_band(not_floor, margin))
+    if is_turning:
+        # What carries an edge may not have been measured yet.
+        free[vague_horizon(view)] *= _TURNING_SHARE
     free = cv2.erode(free[None], np.ones((1, 2 * round(_SIDE_MARGIN / view.step) + 1)))[0]
     return Sweep(
         nearest_floor,
