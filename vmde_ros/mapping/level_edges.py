@@ -14,7 +14,7 @@ _VAGUE_STDDEV = 0.17  # of log range
 _HORIZON_BAND, _LEAST_ANGLE = np.radians(2), np.radians(25)
 _SPAN = 1.2  # metres that an edge reaches from what carries it
 _LEG_GAP, _OPEN = 0.25, 1.3  # that many metres to both sides of a leg, the view is so much deeper
-_SAG = 0.8  # a straight edge comes this much nearer than its ends
+_SAG = 0.5, 0.8  # a straight edge comes nearer than its ends by the cosine, within these bounds
 
 
 def vague_horizon(view: LevelView) -> np.ndarray:
@@ -31,12 +31,13 @@ def level_edges(view: LevelView, obstacle: np.ndarray) -> np.ndarray:
         if (band.stop - band.start) * view.step > _LEAST_ANGLE:
             ranges, bearings = obstacle[band, None], view.bearings[band]
             turn = bearings - bearings[:, None]
-            reached = range_where(np.abs(turn) < _SPAN / ranges, ranges)
+            nearest = ranges * np.clip(np.cos(turn), *_SAG)
+            reached = range_where(np.abs(turn) < _SPAN / ranges, nearest)
             left, right = (
                 reached.min(0, where=side, initial=np.inf) for side in (turn <= 0, turn >= 0)
             )
             by_leg = reached[_are_legs(obstacle, view.step)[band]].min(axis=0, initial=np.inf)
-            bounds[band] = _SAG * np.minimum(by_leg, np.maximum(left, right))
+            bounds[band] = np.minimum(by_leg, np.maximum(left, right))
     return bounds
 
 

@@ -74,14 +74,17 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
     free = reach(level_floor | floor & (view.range < _SLOPE_REACH * nearest_floor))
     margin = np.where(np.isnan(view.floor_probability), *_FREE_MARGINS).astype(np.float32)
     free = np.minimum(free, heights.nearest_in_band(not_floor, margin))
+    likely_free = reach(likely_floor)
     if is_turning:
         # What carries an edge may not have been measured yet.
-        free[vague_horizon(view)] *= _TURNING_SHARE
+        vague = vague_horizon(view)
+        free[vague] *= _TURNING_SHARE
+        likely_free[vague] *= _TURNING_SHARE
     free = cv2.erode(free[None], np.ones((1, 2 * round(_SIDE_MARGIN / view.step) + 1)))[0]
     return Sweep(
         nearest_floor,
         free,
-        reach(likely_floor),
+        likely_free,
         suspect,
         refuted,
         obstacle,
