@@ -1,4 +1,4 @@
-"""Drive straight at small things, mirrors and glass in simulated rooms, and count what is seen."""
+"""Drive at small things, panes and stairwells in simulated rooms, and count what is seen."""
 
 from argparse import ArgumentParser
 from collections import defaultdict
@@ -11,7 +11,15 @@ from vmde_ros.evaluation.perception import by_obstacle_outputs
 from vmde_ros.geometry.pose import rigid
 from vmde_ros.mapping.obstacles import BEARINGS, Obstacles
 from vmde_ros.settings import Settings, parse_overrides
-from vmde_ros.simulation.courses import CAMERA, HALF_WIDTH, build_shell, empty_builder, lit
+from vmde_ros.simulation.courses import (
+    CAMERA,
+    HALF_WIDTH,
+    ROBOT_HEIGHT,
+    ROBOT_RADIUS,
+    build_shell,
+    empty_builder,
+    lit,
+)
 from vmde_ros.simulation.episode import Imager, Sensor
 from vmde_ros.simulation.paths import camera_mount
 from vmde_ros.simulation.scene import GLASS, MIRROR
@@ -24,6 +32,13 @@ THINGS = {  # width and height in metres
     "1 cm pole": (0.01, 0.5),
     "2 cm pole": (0.02, 0.5),
     "4 cm pole": (0.04, 0.5),
+}
+DOORS = {  # the pane, and the height of the rail at its foot
+    "mirror, 6 cm rail": (MIRROR, 0.06),
+    "mirror, no rail": (MIRROR, 0.0),
+    "glass, 6 cm rail": (GLASS, 0.06),
+    "glass, no rail": (GLASS, 0.0),
+    "empty doorway": (None, 0.0),
 }
 RANGES = (1.0, 1.5, 2.0, 2.5)  # each stands for 25 cm either way
 _TARGET_X, _STEP, _RATE = 3.0, 0.08, 5.0
@@ -65,41 +80,68 @@ def small_things(rooms: int, height: float, settings: Settings) -> None:
         for distance, obstacles in approach(builder, height, settings):
             for name, y in row.items():
                 results[name, round(2 * distance) / 2].append(judged(obstacles, distance, y))
-    print(f"{'seen / called free':24}" + "".join(f"{f'{each} m':>14}" for each in RANGES))
+    _print_by_range(results, names, RANGES)
+
+
+def doors(rooms: int, height: float, settings: Settings) -> None:
+    """A door 1.2 m wide in a wall across the room. The empty doorway should be called free."""
+    print(f"{'within 2 m':24}{'seen':>8}{'called free':>14}")
+    for name, (material, rail) in DOORS.items():
+        results = []
+        for seed in range(rooms):
+            builder = empty_builder(_FIRST_SEED + seed)
+            build_shell(builder)
+            wall, frame, x = builder.wall(), builder.metal(), _TARGET_X
+            for side in (-1, 1):
+                foot = x, side * (HALF_WIDTH + 0.6) / 2, 0
+                builder.add(foot, (0.1, HALF_WIDTH - 0.6, 2.6), wall, check=False)
+            if material:
+                builder.add((x, 0, 0), (0.01, 1.2, 2.6), material, check=False)
+            if rail:
+                builder.add((x, 0, 0), (0.04, 1.2, rail), frame, check=False)
+            # The robot's own body, just behind the camera, shows in a pane.
+            size, velocity = (0.25, 2 * ROBOT_RADIUS, ROBOT_HEIGHT), (_STEP * _RATE, 0.0, 0.0)
+            builder.add((-0.1, 0, 0), size, builder.paint(), velocity=velocity, check=False)
+            results += _judged_across(builder, height, settings)
+        seen, free = np.mean([result for _, result in results], axis=0)
+        print(f"{name:24}{seen:8.2f}{free:14.2f}")
+
+
+def stairwells(rooms: int, height: float, settings: Settings) -> None:
+    results = defaultdict(list)
+    for seed in range(rooms):
+        builder = empty_builder(_FIRST_SEED + seed)
+        build_shell(builder, (_TARGET_X, -0.55, _TARGET_X + 1.1, 0.55))
+        for distance, result in _judged_across(builder, height, settings):
+            results["stairwell", round(2 * distance) / 2].append(result)
+    _print_by_range(results, ["stairwell"], RANGES[:3])
+
+
+def _judged_across(
+    builder: SceneBuilder, height: float, settings: Settings
+) -> list[tuple[float, tuple[bool, bool]]]:
+    """Of a line 0.8 m long across the way, from 2 m inward."""
+    return [
+        (distance, judged(obstacles, distance, y))
+        for distance, obstacles in approach(builder, height, settings)
+        for y in np.linspace(-0.4, 0.4, 9)
+        if distance <= 2
+    ]
+
+
+def _print_by_range(results: dict, names: list[str], ranges: tuple[float, ...]) -> None:
+    print(f"{'seen / called free':24}" + "".join(f"{f'{each} m':>14}" for each in ranges))
     for name in names:
-        shares = (np.mean(results[name, each], axis=0) for each in RANGES)
+        shares = (np.mean(results[name, each], axis=0) for each in ranges)
         print(f"{name:24}" + "".join(f"{seen:7.2f} / {free:.2f}" for seen, free in shares))
 
 
-def panes(rooms: int, height: float, settings: Settings) -> None:
-    """A door 1.2 m wide in a wall across the room, with a rail at its foot or with none."""
-    print(f"{'within 2 m':24}{'seen':>8}{'called free':>14}")
-    for name, material in (("mirror", MIRROR), ("glass", GLASS)):
-        for rail in (0.06, 0.0):
-            results = []
-            for seed in range(rooms):
-                builder = empty_builder(_FIRST_SEED + seed)
-                build_shell(builder)
-                wall, frame, x = builder.wall(), builder.metal(), _TARGET_X
-                builder.add((x, 0, 0), (0.01, 1.2, 2.6), material, check=False)
-                for side in (-1, 1):
-                    foot = x, side * (HALF_WIDTH + 0.6) / 2, 0
-                    builder.add(foot, (0.1, HALF_WIDTH - 0.6, 2.6), wall, check=False)
-                if rail:
-                    builder.add((x, 0, 0), (0.04, 1.2, rail), frame, check=False)
-                results += [
-                    judged(obstacles, distance, y)
-                    for distance, obstacles in approach(builder, height, settings)
-                    for y in np.linspace(-0.4, 0.4, 9)
-                    if distance <= 2
-                ]
-            seen, free = np.mean(results, axis=0)
-            print(f"{name + (', 6 cm rail' if rail else ', no rail'):24}{seen:8.2f}{free:14.2f}")
+MEASURES = {"small": small_things, "panes": doors, "stairwell": stairwells}
 
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("small", "panes"))
+    parser.add_argument("what", choices=MEASURES)
     parser.add_argument("--rooms", type=int, default=4, help="for each thing (%(default)s)")
     parser.add_argument("--height", type=float, default=0.3, help="of the camera (%(default)s)")
     parser.add_argument("-p", dest="overrides", metavar="name:=value", action="append", default=[])
@@ -107,8 +149,7 @@ def main() -> None:
     settings = Settings(threads=1).updated(parse_overrides(arguments.overrides))
     limit_threads(settings.threads)
     keep_freed_memory()
-    measure = small_things if arguments.what == "small" else panes
-    measure(arguments.rooms, arguments.height, settings)
+    MEASURES[arguments.what](arguments.rooms, arguments.height, settings)
 
 
 if __name__ == "__main__":
