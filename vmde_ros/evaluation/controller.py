@@ -53,9 +53,12 @@ class Controller:
         if self._reversing:
             self._reversing -= 1
             return Command(-self._safe_speed(obstacles, np.pi) * 0.75)
+        free = obstacles.free
         # What a turn brings into view is not measured at once.
         if all(each.speed > 0 and abs(each.turn_rate) < TURN_RATE / 2 for each in self._recent):
-            self._avoid_ends_of_free_space(obstacles, place, yaw, *_WELL_SEEN)
+            near, far = _WELL_SEEN
+            ends = (np.abs(BEARINGS) < _HALF_ANGLE) & (free > near) & (free < far)
+            self._avoid(obstacles, place, yaw, ends)
 
         # It turns all the way and takes a good look before it thinks again.
         if not self._looking:
@@ -79,13 +82,12 @@ class Controller:
         if self._waited > _PATIENCE:
             self._waited, self._looking = 0, False
             self._reversing = _BACK_OFF * (self._safe_speed(obstacles, np.pi) > _LEAST_SPEED)
-            self._avoid_ends_of_free_space(obstacles, place, yaw, 0.0, _WELL_SEEN[0])
+            in_front = (np.abs(BEARINGS) < _HALF_ANGLE) | (np.cos(BEARINGS) > 0) & (free > 0)
+            self._avoid(obstacles, place, yaw, in_front & (free < self._radius + _OPEN_WAY))
         return Command(0.0, turn_rate)
 
-    def _avoid_ends_of_free_space(
-        self, obstacles: Obstacles, place: np.ndarray, yaw: float, near: float, far: float
-    ) -> None:
-        ends = (np.abs(BEARINGS) < _HALF_ANGLE) & (obstacles.free >= near) & (obstacles.free < far)
+    def _avoid(self, obstacles: Obstacles, place: np.ndarray, yaw: float, ends: np.ndarray) -> None:
+        """What lies just beyond free space on these bearings."""
         ranges, bearings = obstacles.free[ends] + obstacles.grid.resolution, BEARINGS[ends] + yaw
         self._planner.avoid(place + ranges[:, None] * np.c_[np.cos(bearings), np.sin(bearings)])
 

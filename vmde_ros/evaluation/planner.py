@@ -12,7 +12,7 @@ _LOOK_AHEAD = 0.5  # metres
 _BERTH = 0.35  # metres beyond the radius, within which an obstacle makes the way dearer
 _NEARBY = 1.2  # metres within which the way should be known already
 # Costs of a metre, beside 1 for free space.
-_UNKNOWN_COST, _BERTH_COST, _UNSEEN_COST, _DEAD_END_COST, _CONTACT_COST = 0.3, 3, 1.5, 12, 200
+_UNKNOWN_COST, _BERTH_COST, _UNSEEN_COST, _DEAD_END_COST, _CONTACT_COST = 0.3, 3, 2.5, 12, 200
 # Of leaving the way chosen before. What has not been looked at always seems the better way.
 _OTHER_WAY_COST, _SAME_WAY = 1.5, 0.5  # and the metres within which a way is the same
 _TURNING_BACK_COST = 8
@@ -57,11 +57,12 @@ class Planner:
         blocked, dead_ends = margin(grid.cells == BLOCKED), margin(_marked(grid, self._dead_ends))
         off_path = margin(_marked(grid, self._path)) + self._radius
         distance, unknown = np.linalg.norm(offsets, axis=-1), grid.cells != FREE
+        known = margin(unknown) + self._radius
         distance_ahead = offsets @ self._direction
         return (
             1
             + _UNKNOWN_COST * unknown[::_POOLING, ::_POOLING]
-            + _UNSEEN_COST * (distance < _NEARBY) * np.clip(-margin(unknown) / self._radius, 0, 1)
+            + _UNSEEN_COST * (distance < _NEARBY) * np.clip(1 - known / (1.7 * self._radius), 0, 1)
             + _BERTH_COST * np.clip(1 - np.minimum(blocked, dead_ends) / _BERTH, 0, 1) ** 2
             + _DEAD_END_COST * (dead_ends < 0)
             + _OTHER_WAY_COST * np.clip(off_path / _SAME_WAY, 0, 1) ** 2
