@@ -163,7 +163,9 @@ class DepthEstimator:
         frame = window.frames[-1]
         motion, self._previous = Motion.since(self._previous, window), frame
         if self._single:
-            self._single.advance(motion, frame.stamp, self._settings.single_image_rate)
+            self._single.advance(
+                motion, frame.stamp, self._settings.single_image_rate, self._has_depth
+            )
         self._anchor = self._anchor.moved(motion) if self._anchor and motion else None
         if self._anchor and not self._has_depth:
             moved = np.abs(self._anchor.by_odometry - np.eye(4)).max() > _WATCHED_MOTION

@@ -25,10 +25,13 @@ from vmde_ros.tracking.window import Landmarks, Window
 # As `SingleImageNetwork.predict`.
 Predict = Callable[..., Any]
 
-_REPLAY_DELAY = 0.25  # seconds: what one CPU core takes
+_REPLAY_DELAY = 0.25  # seconds: what a slow or busy CPU core takes
 # A result is renewed when this share of the view is new to it, when the camera has travelled
 # this share of the depth, or at this age, in case a change has escaped the test for it.
-_NEW_SHARE, _FAR_TRAVEL, _OLD_AGE = 0.02, 0.1, 5 * NANOSECONDS
+_NEW_SHARE, _FAR_TRAVEL, _OLD_AGE = 0.02, 0.2, 5 * NANOSECONDS
+# After this much travel, parallax covers the view. Larger shares of it may then have come into
+# view, or be suspected of a change, as mere motion makes them.
+_PARALLAX_TRAVEL, _UNCOVERED_SHARE, _SUSPECT_SHARE = 0.03, 0.05, 0.2
 _FAMILIAR = 0.15  # shared σ below which an adapted network knows the place
 _OTHER_HEIGHT = 0.03  # relative
 _MIN_LANDMARKS, _GOOD_LANDMARK = 8, 0.2  # relative σ
@@ -57,14 +60,16 @@ class SingleImageSource:
         self._predict, self._live, self._adapted = predict, live, adapted
         self._thread = ThreadPoolExecutor(1, "single image", use_one_core)
         self._request: _Request | None = None
+        self._has_parallax = False
         self._requested_at: int | None = None
         self._floor: Floor | None = None  # of the last request
         self.maps = torch.zeros(1, 6, camera.height // 2, camera.width // 2, device=device)
         self.anchor: Anchor | None = None  # None while there is no result
         self.shared_stddev, self.knows_metres = UNKNOWN, False
 
-    def advance(self, motion: Motion | None, stamp: int, rate: float) -> None:
-        """To the next frame."""
+    def advance(self, motion: Motion | None, stamp: int, rate: float, has_parallax: bool) -> None:
+        """To the next frame. `has_parallax` is whether the memory holds depth."""
+        self._has_parallax = has_parallax
         if motion is None:
             self._forget_request()
             self.anchor = self._requested_at = None
@@ -99,11 +104,20 @@ class SingleImageSource:
     def _outdated(self, known: Recalled | None, stamp: int, floor: Floor | None) -> bool:
         if not (known and self.anchor):
             return True
-        new = known.changed | (known.belief.stddev > UNKNOWN / 2)
+        travel = self.anchor.travel * self.anchor.unit
+        suspect, unknown = known.changed.numpy(), known.belief.stddev.numpy() > UNKNOWN / 2
+        if self._has_parallax and travel > _PARALLAX_TRAVEL:
+            falls_short = (
+                (suspect & unknown).mean() > _NEW_SHARE
+                or unknown.mean() > _UNCOVERED_SHARE
+                or suspect.mean() > _SUSPECT_SHARE
+            )
+        else:
+            falls_short = (suspect | unknown).mean() > _NEW_SHARE
         heights = [each.height if each else 0.0 for each in (floor, self._floor)]
-        return (
-            int(np.count_nonzero(new.numpy())) > _NEW_SHARE * new.numel()
-            or self.anchor.travel * self.anchor.unit > _FAR_TRAVEL
+        return bool(
+            falls_short
+            or travel > _FAR_TRAVEL
             or stamp - self.anchor.stamp > _OLD_AGE
             or not math.isclose(*heights, rel_tol=_OTHER_HEIGHT)
         )
