@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from vmde_ros.geometry.floor import Floor
+from vmde_ros.kernels.map import least_rows, running_max
 from vmde_ros.mapping.level_view import NO_DEPTH_STDDEV, LevelView
 from vmde_ros.mapping.terrain import ground_heights
 
@@ -75,8 +76,8 @@ class Heights:
         self._may_be_floor = verge | ~(probability < 0.5)
 
         known = np.fmax(probability, 0)
-        self._floor_beyond = np.maximum.accumulate(known[::-1], axis=0)[::-1]
-        around = np.minimum(np.maximum.accumulate(known, axis=0), self._floor_beyond)
+        self._floor_beyond = running_max(known[::-1])[::-1]
+        around = np.minimum(running_max(known), self._floor_beyond)
         dips = (around - probability > _DIP) & (around > _AROUND_DIP)
         self._dips = cv2.dilate(dips.view(np.uint8), np.ones((1, _DIP_COLUMNS))).view(bool)
 
@@ -139,7 +140,8 @@ class Heights:
         there = self._camera_height + self.view.slopes * nearest
         in_band = (there > self.low) & (there < 1.001 * self.high)
         possible = pixels & in_band & (nearest <= ranges * spread)
-        return np.partition(range_where(possible, nearest), 1, axis=0)[1]
+        nearest = range_where(possible, nearest)
+        return nearest[least_rows(nearest)[1], np.arange(nearest.shape[1])]
 
     def foot(self, pixels: np.ndarray) -> np.ndarray:
         """For each bearing, the range at which the lowest of these pixels would touch the floor."""

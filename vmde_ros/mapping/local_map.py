@@ -8,6 +8,7 @@ from scipy.ndimage import minimum_filter1d
 
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.geometry.pose import transform
+from vmde_ros.kernels.map import polar
 from vmde_ros.mapping.heights import Heights
 from vmde_ros.mapping.level_view import LevelView
 from vmde_ros.mapping.motion import Motion
@@ -155,9 +156,8 @@ class LocalMap:
     ) -> np.ndarray:
         """Returns the cells with what holds for this frame only."""
         centres = (np.arange(_SIDE) + 0.5 + self._corner[:, None]) * self._resolution
-        x, y = (centres - camera[:2, None]).astype(np.float32)
-        ranges = np.sqrt(x * x + (y * y)[:, None])
-        columns = view.column_of(np.arctan2(y[:, None], x) - np.float32(yaw))
+        ranges, bearings = polar(*(centres - camera[:2, None]))
+        columns = view.column_of(bearings - np.float32(yaw))
         in_view = np.flatnonzero(columns >= 0)
         column, distance = columns.ravel()[in_view], ranges.ravel()[in_view]
         below_view = distance < seen.nearest_floor[column]

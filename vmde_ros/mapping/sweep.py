@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from vmde_ros.kernels.map import least_rows
 from vmde_ros.mapping.heights import Heights, patches, range_where
 from vmde_ros.mapping.level_edges import level_edges, vague_horizon
 
@@ -108,7 +109,7 @@ def _nearest_obstacles(heights: Heights) -> tuple[np.ndarray, np.ndarray, np.nda
     off_level = np.abs(heights.mean - heights.plane_height) / heights.high
     preference = 1 + heights.range_stddev / 2 + _LEVEL_PREFERENCE * off_level
     ranking = range_where(found, heights.range * preference)
-    first, third = ranking.argmin(axis=0), np.argpartition(ranking, 2, axis=0)[2]
+    first, _, third = least_rows(ranking)
     row = np.where(ranking[third, columns] < _MAX_SPREAD * ranking[first, columns], first, third)
     ranges = heights.standing_range(row)
     height = heights.plane_height + heights.view.slopes[row, 0] * ranges

@@ -3,6 +3,7 @@
 import numpy as np
 
 from vmde_ros.arrays import median
+from vmde_ros.kernels.map import pursuit, running_max
 from vmde_ros.mapping.level_view import LevelView
 
 MAX_SLOPE = 0.1  # a wheelchair ramp has 1 in 12
@@ -25,21 +26,17 @@ def ground_heights(
     rows = max(int(np.searchsorted(view.slopes[:, 0], MAX_SLOPE)), 1)
     ranges = view.range[:rows]
     heights = camera_height + view.slopes[:rows] * ranges
-    reached = np.maximum.accumulate(ranges * (view.stddev[:rows] < _MAX_STDDEV), axis=0)
+    reached = running_max(ranges * (view.stddev[:rows] < _MAX_STDDEV))
     before = np.vstack([np.zeros_like(reached[:1]), reached[:-1]])
     level_advance = view.step * (before * before / camera_height + camera_height)
     most = MAX_SLOPE * np.minimum(reached - before, 2 * level_advance)
     most *= ~(view.floor_probability[:rows] < 0.5)
     ground = np.empty_like(view.range)
-    current = np.zeros_like(ground[0])
-    for row, (height, up, down) in enumerate(zip(heights, most, -most, strict=True)):
-        step = height - current
-        current += np.minimum(np.maximum(step, down), up) * (np.abs(step) < max_step)
-        ground[row] = current
-    ground[rows:] = current
+    ground[:rows] = pursuit(heights, most, max_step)
+    ground[rows:] = ground[rows - 1]
     on_it = (np.abs(heights - ground[:rows]) < max_step) & (view.stddev[:rows] < _MAX_STDDEV)
     followed = np.empty_like(ground)
-    np.maximum.accumulate(ranges * on_it, axis=0, out=followed[:rows])
+    followed[:rows] = running_max(ranges * on_it)
     followed[rows:] = followed[rows - 1]
     return ground, followed
 
