@@ -13,11 +13,14 @@ from vmde_ros.depth.anchor import Carry
 from vmde_ros.depth.belief import UNKNOWN, Belief, enlarged
 from vmde_ros.depth.change import appearance
 from vmde_ros.depth.cost_volume import matching_costs, plain_matching_costs
+from vmde_ros.depth.cues import SingleImage, floor_plane, gather_cues
+from vmde_ros.depth.error_model import ErrorModel
 from vmde_ros.depth.evidence import halved
 from vmde_ros.depth.memory import recall_memory, recall_single_image
 from vmde_ros.depth.publishing import Demands, PublishingInputs, publishable
 from vmde_ros.depth.step import Depth
 from vmde_ros.estimate import DepthEstimate
+from vmde_ros.geometry.floor import Floor
 from vmde_ros.geometry.neighbourhood import box_sum
 from vmde_ros.geometry.points import packed_colours
 from vmde_ros.geometry.pose import relative, rigid
@@ -162,3 +165,28 @@ def test_the_maps_loops_down_each_column():
 def test_the_maps_polar_coordinates():
     x, y = np.arange(-50, 51) / 10, np.arange(-30, 41)[:, None] / 7
     np.testing.assert_allclose(polar(x, y[:, 0]), [np.hypot(x, y), np.arctan2(y, x)], atol=1e-6)
+
+
+@pytest.mark.parametrize("motion_stddev", [0.2, UNKNOWN])
+def test_the_error_model_and_its_cues(shots, motion_stddev):
+    frame, log_depth = shots[0].frame, floats(np.log(halved(shots[0].depth)))[None, None]
+    motion, single = (
+        Belief(
+            log_depth + 0.2 * torch.randn_like(log_depth),
+            0.01 + widest * torch.rand_like(log_depth),
+        )
+        for widest in (motion_stddev, 0.4)
+    )
+    motion.stddev[..., :20, :], single.stddev[..., :20] = UNKNOWN, UNKNOWN
+    known = SingleImage(single, torch.rand_like(log_depth), floats(0.1), floats(1))
+    floor = Floor(frame.body_from_camera[2, :3], frame.footprint_height, 0.01, 0.01)
+    plane = floor_plane(floor, frame.camera, 0.0)
+    # All differ, so that two which changed places would show.
+    model = ErrorModel(*np.linspace(0.4, 1.6, len(ErrorModel._fields)))
+
+    def predicted():
+        cues = gather_cues(motion, floats(0.03), floats(0.5), known, plane)
+        return cues, model.predict(cues)
+
+    for expected, found in zip(*map(tree_leaves, plain_and_compiled(predicted)), strict=True):
+        assert_nearly_all_close(found, expected, 2e-4, share=0.999)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vmde_ros import kernels
 from vmde_ros.arrays import floats, nanmedian
 from vmde_ros.depth.belief import UNKNOWN, Belief
 from vmde_ros.geometry.camera import Pinhole
@@ -105,6 +106,14 @@ def _sunken(motion: Belief, farthest: Tensor) -> Tensor:
 
 
 def _compared(motion: Belief, single: Belief) -> tuple[Tensor, Tensor, Tensor]:
+    if kernels.suits(motion.stddev):
+        result, maps = (
+            floats(np.array([0, UNKNOWN, 0])),
+            (each[0, 0] for each in (*motion, *single)),
+        )
+        limits = _USEFUL_STDDEV, _MIN_USEFUL_SHARE
+        kernels.compiled.compare_sources(*kernels.arrays(*maps), *limits, result.numpy())
+        return result[0], result[1], result[2]
     sparse = (..., slice(1, None, 3), slice(1, None, 3))
     stddev = torch.hypot(motion.stddev[sparse], single.stddev[sparse])
     useful = stddev < _USEFUL_STDDEV

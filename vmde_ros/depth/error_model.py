@@ -8,9 +8,11 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from vmde_ros import kernels
 from vmde_ros.depth.belief import UNKNOWN, Belief
 from vmde_ros.depth.cues import Cues
 from vmde_ros.networks import multi_view
@@ -51,6 +53,8 @@ class ErrorModel(NamedTuple):
     def predict(self, cues: Cues) -> tuple[Belief, Tensor]:
         """The belief with each pixel's own σ, and the σ of the scale that all pixels share."""
         motion_shift, single_shift, scale_stddev, unaligned = self._scale(cues)
+        if cues.single.ndim == 4 and kernels.suits(cues.single):
+            return self._compiled(cues, motion_shift, single_shift, unaligned), scale_stddev
         motion = cues.motion + motion_shift
         difference = motion - cues.single - single_shift
         motion_variance = self._motion_variance(cues)
@@ -76,6 +80,19 @@ class ErrorModel(NamedTuple):
         unknown = torch.minimum(cues.motion_stddev, cues.single_stddev) > UNKNOWN / 10
         log_depth = log_depth - _CAUTION * variance.clamp(max=1)
         return Belief(log_depth, stddev.masked_fill(unknown, UNKNOWN)), scale_stddev
+
+    def _compiled(self, cues: Cues, *scale: Tensor) -> Belief:
+        """The rest of `predict`, as a kernel."""
+        maps = np.stack([each.numpy().ravel() for each in cues if each.ndim])
+        constants = _TYPICAL_STDDEV, _CAUTION, _WIDEST, _UNEVENNESS, _OFF_PLANE, _RAMPS, UNKNOWN
+        result = torch.empty(2, *cues.single.shape)
+        kernels.compiled.predict_errors(
+            maps,
+            np.array([*self, *constants], np.float32),
+            *map(float, (*scale, cues.traffic, cues.misfit)),
+            result.numpy().reshape(2, -1),
+        )
+        return Belief(*result)
 
     def _on_plane(self, cues: Cues, log_depth: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
         """What looks like floor, and lies about where the floor does, is drawn to its plane."""

@@ -104,7 +104,8 @@ class DepthEstimator:
         """Depth in the odometry's metres, whatever the other sources say of the scale.
         None if the frame has no new parallax."""
         self._advance(window)
-        anchor, single = self._anchor, self._single and self._single.anchor
+        anchor, source = self._anchor, self._single
+        single = source.anchor if source and not source.is_due else None
         sweep = select_views(window) if self._settings.use_parallax else None
         if sweep and anchor and self._has_depth and not _worth_measuring(anchor, sweep, window):
             sweep = None
@@ -116,6 +117,13 @@ class DepthEstimator:
             measurement_inputs(window, sweep, self._patterns) if sweep else None,
         )
         self._sources = self._measure(job) if any(job[1:]) else Sources(None, None, None)
+        if source and source.is_due:
+            # Only now, so that a replay has done all it can before it waits.
+            source.take()
+            job = MeasureJob(
+                self._picture, None, source.anchor and source.anchor.carry(window), None
+            )
+            self._sources = self._sources._replace(single_image=self._measure(job).single_image)
         if not (sweep and self._sources.parallax):
             return None
         scale_stddev, known = window.scale_stddev(sweep.views[-1], -1), self._sources.single_image

@@ -25,7 +25,7 @@ from vmde_ros.tracking.window import Landmarks, Window
 # As `SingleImageNetwork.predict`.
 Predict = Callable[..., Any]
 
-_REPLAY_DELAY = 0.25  # seconds: what a slow or busy CPU core takes
+_REPLAY_DELAY = 0.15  # seconds: what one CPU core takes, beside the frames
 # A result is renewed when this share of the view is new to it, when the camera has travelled
 # this share of the depth, or at this age, in case a change has escaped the test for it.
 _NEW_SHARE, _FAR_TRAVEL, _OLD_AGE = 0.02, 0.2, 5 * NANOSECONDS
@@ -61,6 +61,7 @@ class SingleImageSource:
         self._thread = ThreadPoolExecutor(1, "single image", use_one_core)
         self._request: _Request | None = None
         self._has_parallax = False
+        self.is_due = False  # whether this frame is to `take` a new result
         self._requested_at: int | None = None
         self._floor: Floor | None = None  # of the last request
         self.maps = torch.zeros(1, 6, camera.height // 2, camera.width // 2, device=device)
@@ -69,7 +70,7 @@ class SingleImageSource:
 
     def advance(self, motion: Motion | None, stamp: int, rate: float, has_parallax: bool) -> None:
         """To the next frame. `has_parallax` is whether the memory holds depth."""
-        self._has_parallax = has_parallax
+        self._has_parallax, self.is_due = has_parallax, False
         if motion is None:
             self._forget_request()
             self.anchor = self._requested_at = None
@@ -78,8 +79,7 @@ class SingleImageSource:
         if request := self._request:
             self._request = replace(request, anchor=request.anchor.moved(motion))
             due = _passed(request.anchor.stamp, stamp, min(_REPLAY_DELAY, 1 / rate))
-            if request.future.done() if self._live else due:
-                self._take()
+            self.is_due = request.future.done() if self._live else due
 
     def renew(self, window: Window, ground: Ground, known: Recalled | None, rate: float) -> None:
         """Starts on the newest image, if what is `known` from the last result falls short."""
@@ -97,7 +97,7 @@ class SingleImageSource:
         if self._live or not self._outdated(known, window.frames[-1].stamp, ground.floor):
             return known
         self._start(window, ground)
-        maps = self._take().maps
+        maps = self.take().maps
         changed = known.changed if known else torch.zeros_like(maps[:, :1], dtype=torch.bool)
         return Recalled(Belief(maps[:, :1], maps[:, 1:2]), changed, maps[:, 5:])
 
@@ -138,7 +138,8 @@ class SingleImageSource:
         self._request = _Request(future, Anchor(stamp, 0.0))
         self._requested_at, self._floor = stamp, ground.floor
 
-    def _take(self) -> Result:
+    def take(self) -> Result:
+        """Waits for the result that was started last."""
         assert self._request
         request, self._request = self._request, None
         result = request.future.result()

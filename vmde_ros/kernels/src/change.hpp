@@ -28,9 +28,7 @@ inline void change_between(Array<const float, 3> before, Array<const float, 3> n
         if (comparable(y, x) && !std::isnan(difference)) sparse.push_back(difference);
       }
   if (sparse.empty()) sparse.push_back(0);
-  const auto middle = sparse.begin() + (sparse.size() - 1) / 2;
-  std::nth_element(sparse.begin(), middle, sparse.end());
-  const float exposure = clamped(*middle, -max_exposure_change, max_exposure_change);
+  const float exposure = clamped(median(sparse), -max_exposure_change, max_exposure_change);
 
   // With the border repeated.
   const Index pitch = width + 2, padded = (height + 2) * pitch;

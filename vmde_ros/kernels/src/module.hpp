@@ -4,6 +4,7 @@
 #include "binding.hpp"
 #include "bundle.hpp"
 #include "change.hpp"
+#include "error_model.hpp"
 #include "int8.hpp"
 #include "map.hpp"
 #include "memory.hpp"
@@ -23,6 +24,7 @@ inline PyObject* create_module(const char* name) {
       KERNEL(changed_patches),
       KERNEL(choose_planes),
       KERNEL(cloud_rows),
+      KERNEL(compare_sources),
       KERNEL(corner_equations),
       KERNEL(enlarge_belief),
       KERNEL(epipolar_misses),
@@ -34,6 +36,7 @@ inline PyObject* create_module(const char* name) {
       KERNEL(least_rows),
       KERNEL(matching_costs),
       KERNEL(polar),
+      KERNEL(predict_errors),
       KERNEL(publish_maps),
       KERNEL(pursuit),
       KERNEL(running_max),

@@ -1,10 +1,12 @@
-// Vectors as wide as the instruction set's, and functions that loops can be vectorised through.
+// Vectors as wide as the instruction set's, and the small functions that kernels share.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <vector>
 
 #include "binding.hpp"
 
@@ -72,6 +74,13 @@ INLINE float lane_max(Floats values) {
 }
 
 constexpr Index rounded_up(Index value, Index unit) { return (value + unit - 1) / unit * unit; }
+
+// The lower one of an even count, as PyTorch's. It reorders the values, and needs one at least.
+inline float median(std::vector<float>& values) {
+  const auto middle = values.begin() + (values.size() - 1) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
 
 // Not initialised.
 template <class T>
