@@ -265,3 +265,10 @@ def test_what_a_turn_measures_badly_blocks_for_its_own_frame_only():
     turned_away = [estimate_of(ROOM, yaw=yaw, stddev=np.nan) for yaw in np.arange(0.3, 1.2, 0.2)]
     _, during, *_, after = mapped(estimate_of(ROOM), wrong, *turned_away)
     assert during.obstacles.free[AHEAD - 6] < 1.5 and after.obstacles.free[AHEAD - 63] > 2.5
+
+
+def test_a_vague_island_in_the_floor_takes_back_what_was_free():
+    estimate = estimate_of(ROOM)
+    hole = (np.abs(estimate.depth - 1.3) < 0.3) & (heights_of(estimate) < 0.01)
+    vague = replace(estimate, stddev=np.where(hole, 0.15, 0.02) * estimate.depth)
+    assert 0.9 < obstacles(estimate, vague).free[AHEAD] < 1.2

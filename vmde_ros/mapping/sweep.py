@@ -23,6 +23,7 @@ _LEAST_HEIGHT = 0.2  # of a return's pixels together, as a share of the least ob
 _MAX_SPREAD = 1.2  # of the ranges of pixels that show one thing
 _SIDE_MARGIN = np.radians(1.0)  # outlines are blurred by about this
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
+_ISLAND = 5, 9  # rows and columns
 _TURNING_SHARE = 0.6
 _SLOPE_REACH = 1.5  # times the nearest floor's range; farther out, only level ground is free
 INTRUDER_STDDEV = 0.2  # of log range, for a thing that is placed by its foot alone
@@ -55,6 +56,10 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
     intruder, unchanged = _changes(heights)
     raised = not_floor & (heights.mean > heights.low) & (heights.range_stddev < _MAX_SUSPECT_STDDEV)
     broken, gloss = heights.breaks_in_floor()
+    # To parallax alone, a hole is no more than a vague island in the floor.
+    island = not_floor & np.logical_or.accumulate(floor[::-1], axis=0)[::-1]
+    island &= np.logical_or.accumulate(floor, axis=0)
+    island = patches(island & np.isnan(view.floor_probability) & ~view.changed, *_ISLAND)
     refuted = np.minimum.reduce(
         [
             range_where(stddev < _MAX_SUSPECT_STDDEV, obstacle * np.exp(-_SUSPECT_MARGIN * stddev)),
@@ -63,7 +68,7 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
         ]
     )
     suspect = np.minimum.reduce(
-        [refuted, heights.foot(gloss), heights.nearest_in_band(raised, _SUSPECT_MARGIN)]
+        [refuted, heights.foot(gloss | island), heights.nearest_in_band(raised, _SUSPECT_MARGIN)]
     )
 
     def reach(pixels: np.ndarray) -> np.ndarray:
