@@ -57,8 +57,8 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
     raised = not_floor & (heights.mean > heights.low) & (heights.range_stddev < _MAX_SUSPECT_STDDEV)
     broken, gloss = heights.breaks_in_floor()
     # To parallax alone, a hole is no more than a vague island in the floor.
-    island = not_floor & np.logical_or.accumulate(floor[::-1], axis=0)[::-1]
-    island &= np.logical_or.accumulate(floor, axis=0)
+    rows = np.arange(len(floor), dtype=np.int16)[:, None]
+    island = not_floor & (rows > floor.argmax(axis=0)) & (rows < (rows * floor).max(axis=0))
     island = patches(island & np.isnan(view.floor_probability) & ~view.changed, *_ISLAND)
     refuted = np.minimum.reduce(
         [
