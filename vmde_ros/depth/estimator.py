@@ -120,9 +120,8 @@ class DepthEstimator:
         if source and source.is_due:
             # Only now, so that a replay has done all it can before it waits.
             source.take()
-            job = MeasureJob(
-                self._picture, None, source.anchor and source.anchor.carry(window), None
-            )
+            assert source.anchor
+            job = MeasureJob(self._picture, None, source.anchor.carry(window), None)
             self._sources = self._sources._replace(single_image=self._measure(job).single_image)
         if not (sweep and self._sources.parallax):
             return None

@@ -76,7 +76,8 @@ def _compiled_maps(
     ignored = torch.zeros_like(mask) if inputs.ignored is None else inputs.ignored
     kernels.compiled.publish_maps(
         *kernels.arrays(belief.log_depth[0, 0], belief.stddev[0, 0], ignored),
-        *map(float, (scale_stddev, inputs.log_gain, *inputs.demands, GROSS_FAILURES, UNKNOWN)),
+        *map(float, (scale_stddev, inputs.log_gain, *inputs.demands)),
+        *(GROSS_FAILURES, UNKNOWN),
         maps.numpy(),
         mask.numpy(),
     )

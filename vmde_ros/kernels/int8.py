@@ -49,7 +49,7 @@ class Int8Convolution(_Int8Layer):
     """For one picture, best with its channels last."""
 
     def __init__(self, layer: nn.Conv2d) -> None:
-        super().__init__(layer.weight.permute(0, 2, 3, 1), layer.bias)
+        super().__init__(layer.weight.permute(0, 2, 3, 1), layer.get_parameter("bias"))
         self._stride, self._padding = layer.stride[0], int(layer.padding[0])
 
     def forward(self, x: Tensor) -> Tensor:

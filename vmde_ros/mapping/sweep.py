@@ -114,7 +114,8 @@ def _nearest_obstacles(heights: Heights) -> tuple[np.ndarray, np.ndarray, np.nda
     off_level = np.abs(heights.mean - heights.plane_height) / heights.high
     preference = 1 + heights.range_stddev / 2 + _LEVEL_PREFERENCE * off_level
     ranking = range_where(found, heights.range * preference)
-    first, _, third = least_rows(ranking)
+    least = least_rows(ranking)
+    first, third = least[0], least[2]
     row = np.where(ranking[third, columns] < _MAX_SPREAD * ranking[first, columns], first, third)
     ranges = heights.standing_range(row)
     height = heights.plane_height + heights.view.slopes[row, 0] * ranges
