@@ -50,26 +50,10 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
     first_row = view.in_view.argmax(axis=0)
     nearest_floor = range_where(view.in_view[first_row, columns], heights.floor_range[first_row])
     likely_floor, floor, level_floor = heights.floor()
-    not_floor = view.in_view & ~floor
 
     obstacle, stddev, height = _nearest_obstacles(heights)
     intruder, unchanged = _changes(heights)
-    raised = not_floor & (heights.mean > heights.low) & (heights.range_stddev < _MAX_SUSPECT_STDDEV)
-    broken, gloss = heights.breaks_in_floor()
-    # To parallax alone, a hole is no more than a vague island in the floor.
-    rows = np.arange(len(floor), dtype=np.int16)[:, None]
-    island = not_floor & (rows > floor.argmax(axis=0)) & (rows < (rows * floor).max(axis=0))
-    island = patches(island & np.isnan(view.floor_probability) & ~view.changed, *_ISLAND)
-    refuted = np.minimum.reduce(
-        [
-            range_where(stddev < _MAX_SUSPECT_STDDEV, obstacle * np.exp(-_SUSPECT_MARGIN * stddev)),
-            heights.foot(broken),
-            level_edges(view, obstacle),
-        ]
-    )
-    suspect = np.minimum.reduce(
-        [refuted, heights.foot(gloss | island), heights.nearest_in_band(raised, _SUSPECT_MARGIN)]
-    )
+    suspect, refuted = _doubts(heights, floor, obstacle, stddev)
 
     def reach(pixels: np.ndarray) -> np.ndarray:
         """How far out they go without a break, and with nothing that speaks against them."""
@@ -79,7 +63,7 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
 
     free = reach(level_floor | floor & (view.range < _SLOPE_REACH * nearest_floor))
     margin = np.where(np.isnan(view.floor_probability), *_FREE_MARGINS).astype(np.float32)
-    free = np.minimum(free, heights.nearest_in_band(not_floor, margin))
+    free = np.minimum(free, heights.nearest_in_band(view.in_view & ~floor, margin))
     likely_free = reach(likely_floor)
     if is_turning:
         # What carries an edge may not have been measured yet.
@@ -99,6 +83,30 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
         intruder,
         unchanged,
     )
+
+
+def _doubts(
+    heights: Heights, floor: np.ndarray, obstacle: np.ndarray, stddev: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A sweep's `suspect` and `refuted`."""
+    view, not_floor = heights.view, heights.view.in_view & ~floor
+    raised = not_floor & (heights.mean > heights.low) & (heights.range_stddev < _MAX_SUSPECT_STDDEV)
+    broken, gloss = heights.breaks_in_floor()
+    # To parallax alone, a hole is no more than a vague island in the floor.
+    rows = np.arange(len(floor), dtype=np.int16)[:, None]
+    island = not_floor & (rows > floor.argmax(axis=0)) & (rows < (rows * floor).max(axis=0))
+    island = patches(island & np.isnan(view.floor_probability) & ~view.changed, *_ISLAND)
+    refuted = np.minimum.reduce(
+        [
+            range_where(stddev < _MAX_SUSPECT_STDDEV, obstacle * np.exp(-_SUSPECT_MARGIN * stddev)),
+            heights.foot(broken),
+            level_edges(view, obstacle),
+        ]
+    )
+    suspect = np.minimum.reduce(
+        [refuted, heights.foot(gloss | island), heights.nearest_in_band(raised, _SUSPECT_MARGIN)]
+    )
+    return suspect, refuted
 
 
 def _nearest_obstacles(heights: Heights) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
