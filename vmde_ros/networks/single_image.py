@@ -21,6 +21,7 @@ BUNDLED = Path(__file__).with_name("single_image.safetensors")
 KIND = "single-image head"
 TAPS = (3, 6, 9, 12)
 PATCHES = 300
+_GUESSED_SCALE = 0.3  # σ without a floor; real things vary more in size than simulated ones
 # Nearly all of the work, and the parts that bear rounding to 8 bits.
 HEAVY_PARTS = (
     "encoder.blocks",
@@ -78,9 +79,11 @@ class SingleImageNetwork(nn.Module):
         """`image` is (B, 3, H, W), from 0 to 1. The rest is as in `Viewpoint`."""
         features = self.encode(image)
         prediction = self.head(features, image, Viewpoint(rays, up, tilt_stddev, camera_height))
-        if self.site is None:
-            return prediction
-        return prediction._replace(shared_stddev=self.site(features, prediction.shared_stddev))
+        least = _GUESSED_SCALE * (camera_height == 0).view(-1, 1, 1, 1)
+        shared = prediction.shared_stddev.maximum(least)
+        return prediction._replace(
+            shared_stddev=self.site(features, shared) if self.site else shared
+        )
 
     def encode(self, image: Tensor) -> Tensor:
         return self.encoder(image, patch_grid(image, self.patches), self.taps)
