@@ -212,7 +212,7 @@ def test_a_vague_horizon_with_nothing_to_carry_an_edge_leaves_the_way_free():
 def test_a_rail_that_only_lowers_the_look_of_the_floor_ends_what_was_free():
     estimate = estimate_of(ROOM)
     looks = (heights_of(estimate) < 0.01).astype(np.float32)
-    rail = np.where(np.abs(estimate.depth - 1.2) < 0.1, np.float32(0.7), looks)
+    rail = np.where(np.abs(estimate.depth - 1.2) < 0.1, np.float32(0.6), looks)
     far, near = mapped(*(replace(estimate, floor_probability=each) for each in (looks, rail)))
     assert far.obstacles.free[AHEAD] > 2.5 and 1.0 < near.obstacles.free[AHEAD] < 1.3
 

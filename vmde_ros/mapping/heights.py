@@ -20,8 +20,10 @@ _FOOT_MARGIN = 1.5  # how much nearer than its depth a thing's foot may place it
 _MAX_STDDEV = 0.4
 _NOT_FLOOR_PROBABILITY = 0.2
 # The floor's probability falls by this across a rail or a hole, between sure floor on both sides.
-_DIP, _AROUND_DIP = 0.15, 0.8
-_DIP_COLUMNS = 7
+_DIP, _AROUND_DIP = 0.3, 0.8
+_DIP_COLUMNS = 3
+_FLATTENED_SHARES = 0.5, 0.75  # of the least height
+_MOST_FLATTENED = 0.05  # metres; more would make obstacles of verges
 _KERB_HEIGHT = 0.15  # metres
 _VERGE_PATCH = 3, 9  # rows and columns; a smaller one may be a thing that the depth flattens
 
@@ -114,7 +116,8 @@ class Heights:
         raised &= ~(self.view.looks_like_floor & (self.mean < 3 * self.low))
         # Depth flattens things. Where the picture shows no floor, less than the height will do,
         # and least for one so small that the floor shows again behind it.
-        enough = self.low * np.where(self._floor_beyond > 0.5, np.float32(0.5), np.float32(0.75))
+        share = np.where(self._floor_beyond > 0.5, *_FLATTENED_SHARES).astype(np.float32)
+        enough = np.maximum(share * self.low, self.low - _MOST_FLATTENED)
         raised |= self._looks_unlike_floor & (self.mean > enough)
         return self.placed & raised & (self.mean + margin < self.high)
 
