@@ -100,15 +100,16 @@ class Heights:
         margin = self._stddev * np.where(view.looks_like_floor, *_FLOOR_MARGINS).astype(np.float32)
         likely = self.placed & (off_ground < self.low) & self._may_be_floor & ~self._dips
         sure = likely & (off_ground + margin < self.low)
-        return likely, sure, sure & (self._off_plane + margin < 1.2 * self.low)
+        return likely, sure, sure & (self._off_plane + margin < self.low)
 
     def breaks_in_floor(self) -> tuple[np.ndarray, np.ndarray]:
         """Where a ray that should meet floor does not, and where that may be mere gloss."""
         view, least = self.view, np.abs(self.mean) - _FLOOR_MARGINS[0] * self._stddev
         off_ground = self._looks_down & (least > self.low)
         gloss = off_ground & (view.looks_like_floor | view.changed)
-        broken = self._looks_down & (off_ground & ~gloss | ~self._may_be_floor | self._dips)
-        return patches(broken, 3, 1) | self._looks_unlike_floor, patches(gloss, 3, 1)
+        broken = patches(off_ground & ~gloss, 3, 1) | self._looks_unlike_floor
+        gloss |= self._looks_down & (~self._may_be_floor | self._dips)
+        return broken, patches(gloss, 3, 1)
 
     def obstacles(self) -> np.ndarray:
         margin = _OBSTACLE_MARGIN * self._with_scale
