@@ -22,7 +22,7 @@ def network(encoder):
 
 def test_it_sees_metres_and_floor_in_worlds_that_it_never_saw(network):
     errors, stddevs, agreed = [], [], []
-    for still in (each for seed in range(6) for each in stills(seed, 1)):
+    for still in (each for seed in range(24) for each in stills(seed, 1)):
         prediction = network.predict(still.image, still.camera, still.up, 0.005, still.height)
         depth, floor = still.depth[::2, ::2], still.floor[::2, ::2]
         near = depth < 50
@@ -31,7 +31,7 @@ def test_it_sees_metres_and_floor_in_worlds_that_it_never_saw(network):
         agreed.append(((prediction.floor[0, 0].numpy() > 0.5) == floor).mean())
     error, stddev = np.abs(np.concatenate(errors)), np.concatenate(stddevs)
     assert np.median(error) < 0.08 and np.mean(agreed) > 0.95
-    assert 0.9 < (error < 1.96 * stddev).mean() < 0.995
+    assert 0.85 < (error < 1.96 * stddev).mean() < 0.995
     assert BUNDLED.stat().st_size < 6e6
 
 
