@@ -19,7 +19,7 @@ _SUSPECT_MARGIN = 0.7
 
 _MAX_SUSPECT_STDDEV = 0.3  # of log range; a vaguer pixel does not contradict what is remembered
 _LEVEL_PREFERENCE = 0.1  # relative range, over the band's height
-_LEAST_HEIGHT = 0.2  # of a return's pixels together, as a share of the least obstacle's
+_LEAST_HEIGHT = 0.4  # of a return's pixels together, as a share of the least obstacle's
 _MAX_SPREAD = 1.2  # of the ranges of pixels that show one thing
 _SIDE_MARGIN = np.radians(1.0)  # outlines are blurred by about this
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
