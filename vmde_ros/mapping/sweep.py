@@ -53,7 +53,7 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
 
     obstacle, stddev, height = _nearest_obstacles(heights)
     intruder, unchanged = _changes(heights)
-    suspect, refuted = _doubts(heights, floor, obstacle, stddev)
+    suspect, refuted = _contradictions(heights, floor, obstacle, stddev)
 
     def reach(pixels: np.ndarray) -> np.ndarray:
         """How far out they go without a break, and with nothing that speaks against them."""
@@ -85,7 +85,7 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
     )
 
 
-def _doubts(
+def _contradictions(
     heights: Heights, floor: np.ndarray, obstacle: np.ndarray, stddev: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A sweep's `suspect` and `refuted`."""
