@@ -57,19 +57,17 @@ class Networks:
 
     @classmethod
     def _for_parallax(cls, settings: Settings, device: torch.device) -> "Networks":
-        if not settings.onnx and _in_int8(settings, device):
-            network = Int8Parallax(ParallaxNetwork.load(BUNDLED, device))
-            return cls(network, ErrorModel.load().predict, "int8")
-        if not settings.onnx:
-            dtype = inference_type(device)
-            runtime = f"PyTorch, {str(dtype).removeprefix('torch.')}"
-            return cls(
-                ParallaxNetwork.load(BUNDLED, device).to(dtype), ErrorModel.load().predict, runtime
-            )
-        parallax = _exported(PARALLAX_FILE, BUNDLED, settings, device)
-        height, width = parallax.picture_size
-        size = (2 * width, 2 * height) if settings.use_parallax else None
-        return cls(parallax, ErrorModel.load().predict, parallax.runtime, fixed_size=size)
+        error_model = ErrorModel.load().predict
+        if settings.onnx:
+            parallax = _exported(PARALLAX_FILE, BUNDLED, settings, device)
+            height, width = parallax.picture_size
+            size = (2 * width, 2 * height) if settings.use_parallax else None
+            return cls(parallax, error_model, parallax.runtime, fixed_size=size)
+        network = ParallaxNetwork.load(BUNDLED, device)
+        if _in_int8(settings, device):
+            return cls(Int8Parallax(network), error_model, "int8")
+        dtype = inference_type(device)
+        return cls(network.to(dtype), error_model, f"PyTorch, {str(dtype).removeprefix('torch.')}")
 
     def _with_site_model(self, settings: Settings, device: torch.device) -> "Networks":
         path = Path(settings.model).expanduser()

@@ -38,9 +38,7 @@ def fit_floor(
     stride = max(round(np.sqrt(log_depth.size / _SAMPLES)), 1)
     small = camera.resized(*stddev.shape[::-1])
     log_depth, stddev = log_depth[::stride, ::stride], stddev[::stride, ::stride]
-    rays = np.ones((*stddev.shape, 3))
-    rays[..., 0] = (np.arange(0, small.width, stride) - small.cx) / small.fx
-    rays[..., 1] = (np.arange(0, small.height, stride)[:, None] - small.cy) / small.fy
+    rays = small.unproject(np.mgrid[: small.width : stride, : small.height : stride].T)
     usable = (stddev < _MAX_PIXEL_STDDEV) & (rays @ up < -_MIN_DESCENT)
     least = _MIN_SUPPORT * stddev.size
     if usable.sum() < least:

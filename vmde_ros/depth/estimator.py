@@ -125,8 +125,7 @@ class DepthEstimator:
             self._sources = self._sources._replace(single_image=self._measure(job).single_image)
         if not (sweep and self._sources.parallax):
             return None
-        scale_stddev, known = window.scale_stddev(sweep.views[-1], -1), self._sources.single_image
-        return Measurement(self._sources.parallax, scale_stddev, sweep, known and known.floor)
+        return Measurement(self._sources.parallax, window.scale_stddev(sweep.views[-1], -1), sweep)
 
     def fuse(
         self, window: Window, measurement: Measurement | None, ground: Ground, settings: Settings

@@ -31,7 +31,6 @@ class Measurement(NamedTuple):
     belief: Belief  # at half the working resolution, on the CPU; without the error of scale
     scale_stddev: float  # of log depth, shared by all pixels
     sweep: Sweep
-    on_floor: Tensor | None  # the single image's probability; NaN where it has none
 
 
 class MeasurementInputs(NamedTuple):
