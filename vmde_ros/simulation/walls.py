@@ -53,14 +53,17 @@ class Walls:
         return thing
 
     def screen(self) -> Thing:
-        """A piece of wall around a mirror or a glass door that reaches the floor."""
+        """A piece of wall around a mirror, a glass door or an empty doorway."""
         m, u, thing = self._m, self._m.uniform, Thing()
         width, top, is_mirror = u(0.7, 2), min(u(2, 2.7), self._height), m.chance(0.55)
-        pane = MIRROR if is_mirror else replace(GLASS, transparency=u(0.55, 0.92))
-        thing.box((0, 0, 0), (0.01, width, top), pane)
+        paint = m.pick(self.paint, m.wall())
         for side in (-1, 1):
             ends = sorted((side * width / 2, side * (width / 2 + u(0.05, 1.2))))
-            self._stretch(thing, ends[0], ends[1], self.paint)
+            self._stretch(thing, ends[0], ends[1], paint)
+        if m.chance(0.4):  # or the gap itself would be taken for the sign of a pane
+            return thing
+        pane = MIRROR if is_mirror else replace(GLASS, transparency=u(0.55, 0.92))
+        thing.box((0, 0, 0), (0.01, width, top), pane)
         # Glass with nothing at its foot cannot be told from a doorway, so it would teach nothing.
         if not is_mirror or m.chance(0.6):
             thing.box((0, 0, 0), (0.04, width, u(0.03, 0.12)), m.pick(m.metal(), self._trim))

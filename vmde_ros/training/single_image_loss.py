@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vmde_ros.networks.single_image_head import Prediction
+from vmde_ros.networks.single_image_head import TILT_STDDEV_RANGE, Prediction
 from vmde_ros.training.single_image_data import Batch
 
 _OUTLINE_REACH, _OUTLINE_STEP = 0.04, -math.log(0.8)  # share of the width; a fifth nearer
@@ -23,13 +23,21 @@ _TERM_WEIGHTS = {
 
 
 def pixel_weights(batch: Batch) -> Tensor:
-    """Most for what is a fifth nearer than something beside it: legs, poles and outlines."""
+    """Most for drops, and for what is a fifth nearer than something beside it, as legs are."""
     reach = round(_OUTLINE_REACH * batch.log_depth.shape[-1])
     beside = functional.max_pool2d(batch.log_depth, (1, 2 * reach + 1), 1, (0, reach))
     weights = torch.where(beside - batch.log_depth > _OUTLINE_STEP, _OUTLINE_WEIGHT, 1.0)
+    weights = torch.where(_in_a_drop(batch), _OUTLINE_WEIGHT, weights)
     weights = torch.where(batch.floor > 0, _FLOOR_WEIGHT, weights)
     weights = torch.where(batch.sky, _SKY_WEIGHT, weights)
     return weights / weights.mean()
+
+
+def _in_a_drop(batch: Batch) -> Tensor:
+    rays, up, _, camera_height = batch.viewpoint
+    descent = -(rays * up[..., None, None]).sum(1, keepdim=True) - TILT_STDDEV_RANGE[1]
+    height = camera_height.view(-1, 1, 1, 1)
+    return (descent * batch.log_depth.exp() > height) & (height > 0)
 
 
 def supervised_loss(prediction: Prediction, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:

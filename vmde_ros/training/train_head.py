@@ -84,6 +84,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     options = parse(argv)
     torch.manual_seed(options.seed)
     keep_freed_memory()
+    torch.set_flush_denormal(True)  # sharp attention is full of them, and they slow a CPU down
     if options.start:
         network = load_single_image(options.encoder, options.start)
         network.head.requires_grad_().train()
