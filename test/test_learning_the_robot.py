@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from vmde_ros.bags.writer import BUILDER
 from vmde_ros.calibration.calibrator import Calibrator
 from vmde_ros.calibration.ground import NOT_MEASURED, NOT_WHEELED
+from vmde_ros.calibration.scale import Sighting, Witness
 from vmde_ros.geometry.corrections import FOCAL, MOUNT, RADIAL, READOUT, TURN
 from vmde_ros.geometry.pose import relative, rigid
 from vmde_ros.geometry.upright import turned
@@ -233,6 +234,18 @@ def test_a_height_that_was_only_measured_exposes_later_slip():
     assert kept_and_precision(estimates, [shot.depth for shot in shots])[1] > 0.9
     assert np.nanmedian(estimates[-1].depth / shots[-1].depth) == pytest.approx(1, abs=0.1)
     assert "measured it earlier" in estimates[-1].warning
+
+
+@pytest.mark.parametrize("drift", [0.0, -0.15, 0.15])
+def test_a_drift_from_the_first_metre_on_does_not_hide_in_the_measured_height(drift):
+    witness, random = Witness(), np.random.default_rng(0)
+    for error in np.linspace(0, drift, 80):
+        witness.follow(restarted=False, window_stddev=0.01, keyframe=True)
+        witness.observe(Sighting(error + random.normal(0, 0.02), 0.04, 0.02), 0.01, keyframe=True)
+        scale = witness.scale(window_stddev=0.01, wheel_stddev=0.01)
+        assert abs(error + scale.gain) < 2 * scale.gain_stddev
+    assert abs(witness.reference) < 0.025 and abs(drift + scale.gain) < 0.05
+    assert witness.is_disputed == bool(drift) and (drift or scale.gain_stddev < 0.025)
 
 
 def test_a_lidar_corrects_the_wheels(weaving, true_shots):

@@ -115,7 +115,7 @@ class GroundEstimator:
     def _observe(self, window: Window, measurement: Measurement, calibration_stddev: float) -> None:
         self._window_stddev = stddev = math.hypot(measurement.scale_stddev, calibration_stddev)
         for witness in (self.height, self.lidar):
-            witness.follow(self._restarted, stddev)
+            witness.follow(self._restarted, stddev, window.is_keyframe)
         self._keyframes += window.is_keyframe
         self._restarted, scan = False, window.frames[-1].scan
         if self._chassis.is_wheeled and (

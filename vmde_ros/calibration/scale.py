@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from vmde_ros.calibration.slow_mean import SlowMean
 from vmde_ros.calibration.tilt import SHARE_PER_KEYFRAME
+from vmde_ros.calibration.wheel_drift import WheelDrift
 
 # Standard deviations of log scale.
 _UNKNOWN = 3.0
@@ -16,14 +17,14 @@ _WINDOW_CREEP, _CREEP_PER_STDDEV = 0.008, 0.25  # a frame, and more in a window 
 _WHEEL_STDDEV = 0.015  # beyond odometry_scale_error, since few users measure that
 _STATED_HEIGHT = 0.01  # from TF
 _TERRAIN = 0.015  # camber and load change the height that is measured
-_WHEEL_DRIFT = 0.04  # since that was first measured
-_SETTLED, _SETTLING_KEYFRAMES = 0.035, 12  # a measured size then becomes the reference
+_WHEEL_DRIFT = 0.03  # since that was first measured
 _OUTDATED = 0.1
 _FOREIGN = 0.35  # a size this far from the usual is of another thing, or the wheels spin
 _FOREIGN_KEYFRAMES = 20  # unless it lasts
 # Of a disagreement's square. Depth lies halfway, so a quarter would just cover either side.
 _COVER = 0.35
-_DRIFT_BLAME, _DRIFT_COVER = 0.8, 0.2
+_DRIFT_BLAME, _DRIFT_COVER = 0.8, 0.5
+_DRIFT_SCATTER = 0.2  # of the filter's variance: its mean is drawn toward no drift, and varies less
 DISPUTE = 0.06  # a disagreement worth a warning
 
 
@@ -58,8 +59,7 @@ class Witness:
 
     def __init__(self) -> None:
         self.usual = SlowMean(0.0, _UNKNOWN, _WHEEL_CREEP)  # in the odometry's metres
-        self._first, self._settled = 0.0, False  # `usual`, when it had just settled
-        self._keyframes = self._foreign = 0
+        self._wheels, self._foreign = WheelDrift(), 0
         self._now, self._now_variance = 0.0, _UNKNOWN**2  # in the window's
         self._bias = _LEAST_BIAS  # σ of the error in `usual` that no number of frames removes
         self.trust, self._stated = Trust.MEASURED, 0.0
@@ -76,7 +76,7 @@ class Witness:
     @property
     def reference(self) -> float:
         """The true size, as far as it is known."""
-        return self._first if self.trust is Trust.MEASURED else self._stated
+        return self._wheels.first_size if self.trust is Trust.MEASURED else self._stated
 
     @property
     def _reference_variance(self) -> float:
@@ -87,13 +87,17 @@ class Witness:
     @property
     def disagreement(self) -> float:
         """Positive if the wheels count too many metres."""
+        if self.trust is Trust.MEASURED:
+            return self._wheels.drift
         return self.usual.value - self.reference if self.has_seen else 0.0
 
     def state(self, log_size: float, trust: Trust) -> None:
         self._stated, self.trust = log_size, trust
 
-    def follow(self, restarted: bool, window_stddev: float) -> None:
+    def follow(self, restarted: bool, window_stddev: float, keyframe: bool) -> None:
         """Each frame with a new measurement, whether or not this witness is seen in it."""
+        if keyframe:
+            self._wheels.next_keyframe()
         creep = _UNKNOWN if restarted else max(_WINDOW_CREEP, _CREEP_PER_STDDEV * window_stddev)
         self._now_variance = min(self._now_variance + creep**2, _UNKNOWN**2)
 
@@ -109,12 +113,8 @@ class Witness:
             self.usual.observe(value, math.hypot(stddev, window_stddev), SHARE_PER_KEYFRAME)
             weight = max(1 - self.usual.stddev**2 / before, 0)
             self._bias += weight * (max(bias, _LEAST_BIAS) - self._bias)
-            self._keyframes += 1
-            if not self._settled:
-                self._first = self.usual.value
-                self._settled = (
-                    self._keyframes >= _SETTLING_KEYFRAMES and self.usual.stddev < _SETTLED
-                )
+            noise = math.hypot(sighting.stddev, window_stddev)
+            self._wheels.observe(value, noise, math.hypot(bias, _TERRAIN))
         noise = max(stddev**2, (value - self._now) ** 2 / 6 - self._now_variance)
         gain = self._now_variance / (self._now_variance + noise)
         self._now += gain * (value - self._now)
@@ -165,9 +165,7 @@ class Witness:
     def _drift(self, wheel_stddev: float) -> tuple[float, float]:
         """The gain and its σ. A camera's height changes less than wheels do, so most of a change
         is undone. But σ grows with it, since another plane may have been taken for the floor."""
-        if not self._settled:
-            return 0.0, wheel_stddev
-        change, own = self.disagreement, _TERRAIN**2 + self.usual.stddev**2
+        change, own = self.disagreement, _DRIFT_SCATTER * self._wheels.variance
         excess = max(change**2 - _WHEEL_DRIFT**2 - own, 0)
         wheels, own = _WHEEL_DRIFT**2 + _DRIFT_BLAME * excess, own + (1 - _DRIFT_BLAME) * excess
         share = wheels / (wheels + own)
