@@ -4,8 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from exact_world import AHEAD, FAR_WALL, FLOOR, box, estimate_of, heights_of, mapped, mount
+from exact_world import (
+    AHEAD,
+    FAR_WALL,
+    FLOOR,
+    box,
+    estimate_of,
+    heights_of,
+    mapped,
+    mount,
+    points_of,
+)
 
+from vmde_ros.geometry.pose import transform
 from vmde_ros.mapping.obstacles import BLOCKED, FREE, UNKNOWN
 
 ROOM = [FLOOR, FAR_WALL]
@@ -190,6 +201,26 @@ def test_a_box_that_the_depth_flattens_is_blocked_if_it_does_not_look_like_floor
     missed = replace(estimate_of(ROOM), floor_probability=looks)
     result = obstacles(estimate_of(ROOM), replace(flat, floor_probability=looks), *[missed] * 4)
     assert result.scan[AHEAD] == pytest.approx(1, abs=0.06) and result.free[AHEAD] < 1
+
+
+def test_a_hole_is_blocked_from_rim_to_rim_and_remembered_though_its_depth_is_vague():
+    def seen_from(x):
+        estimate = estimate_of(ROOM, x)
+        ahead, left, _ = np.moveaxis(
+            transform(estimate.odom_from_camera, points_of(estimate)), -1, 0
+        )
+        hole, middle = ((np.abs(ahead - 1.5) < 0.4) & (np.abs(left) < w) for w in (0.5, 0.15))
+        depth = np.where(middle, 1.5 * estimate.depth, estimate.depth)
+        looks = ((heights_of(estimate) < 0.01) & ~hole).astype(np.float32)
+        stddev = np.where(hole, 0.2, 0.02) * depth
+        return replace(estimate, depth=depth, stddev=stddev, floor_probability=looks)
+
+    turned_away = [
+        estimate_of(ROOM, 0.1, yaw, stddev=np.nan) for yaw in np.radians([8, 25, 50, 80])
+    ]
+    first, *_, last = mapped(seen_from(0.0), seen_from(0.1), *turned_away)
+    assert (first.obstacles.scan[AHEAD - 20 : AHEAD + 21] < 1.3).all()
+    assert last.obstacles.scan[AHEAD - 80] == pytest.approx(1.0, abs=0.08)
 
 
 def test_a_table_top_that_the_depth_misses_is_not_free_between_its_legs():

@@ -12,6 +12,7 @@ from vmde_ros.mapping.terrain import ground_heights
 _OBSTACLE_MARGIN = 0.84  # four chances in five
 _FLOOR_MARGINS = 0.5, 1.3  # where the picture itself shows floor, and elsewhere
 _DROP_MARGIN = 2.5  # a glossy floor also shows things below itself
+_SUNKEN_MARGIN = 0.5  # where the picture shows no floor either
 _VERGE_MARGIN = 1.5
 _FOOT_MARGIN = 1.5  # how much nearer than its depth a thing's foot may place it
 
@@ -24,6 +25,8 @@ _DIP, _AROUND_DIP = 0.3, 0.8
 _DIP_COLUMNS = 3
 _FLATTENED_SHARES = 0.5, 0.75  # of the least height
 _MOST_FLATTENED = 0.05  # metres; more would make obstacles of verges
+_HOLE_PATCH = 2, 9  # rows and columns
+_EDGE_ROWS = 1.5  # by which the picture may misplace an edge
 _KERB_HEIGHT = 0.15  # metres
 _VERGE_PATCH = 3, 9  # rows and columns; a smaller one may be a thing that the depth flattens
 
@@ -39,6 +42,12 @@ def patches(pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
     )
 
 
+def _touching(pixels: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The connected parts of the pixels that hold a seed."""
+    count, labels = cv2.connectedComponents(pixels.view(np.uint8), connectivity=4)
+    return pixels & (np.bincount(labels[seeds], minlength=count) > 0)[labels]
+
+
 class Heights:
     """Maps of the view's shape. `low` and `high` bound the band of heights that block the robot."""
 
@@ -51,6 +60,10 @@ class Heights:
         self.floor_range = floor.height / self._descent[:, 0]  # where each row meets the plane
         self.range_stddev = np.sqrt(view.stddev**2 + scale_stddev**2)  # of log range
         self.placed = view.in_view & (self.range_stddev < _MAX_STDDEV)
+        # Of log range, for a drop's edge: the plane places that, however vague what lies below it.
+        self.edge_stddev = np.hypot(
+            (floor.tilt_stddev + _EDGE_ROWS * view.step) / self._descent[:, 0], scale_stddev
+        )
         self._nearer_stddev = np.where(
             view.stddev < NO_DEPTH_STDDEV, np.minimum(self.range_stddev, _MAX_STDDEV), view.stddev
         )
@@ -72,9 +85,8 @@ class Heights:
         self._looks_down = self.placed & (view.slopes < 0)
         verge = self._verge(ground)
         probability = view.floor_probability
-        self._looks_unlike_floor = (
-            self._looks_down & ~verge & (probability < _NOT_FLOOR_PROBABILITY)
-        )
+        self._unlike_floor = (view.slopes < 0) & ~verge & (probability < _NOT_FLOOR_PROBABILITY)
+        self._placed_unlike_floor = self._unlike_floor & self.placed
         self._may_be_floor = verge | ~(probability < 0.5)
 
         known = np.fmax(probability, 0)
@@ -107,7 +119,7 @@ class Heights:
         view, least = self.view, np.abs(self.mean) - _FLOOR_MARGINS[0] * self._stddev
         off_ground = self._looks_down & (least > self.low)
         gloss = off_ground & (view.looks_like_floor | view.changed)
-        broken = patches(off_ground & ~gloss, 3, 1) | self._looks_unlike_floor
+        broken = patches(off_ground & ~gloss, 3, 1) | self._placed_unlike_floor
         gloss |= self._looks_down & (~self._may_be_floor | self._dips)
         return broken, patches(gloss, 3, 1)
 
@@ -119,13 +131,16 @@ class Heights:
         # and least for one so small that the floor shows again behind it.
         share = np.where(self._floor_beyond > 0.5, *_FLATTENED_SHARES).astype(np.float32)
         enough = np.maximum(share * self.low, self.low - _MOST_FLATTENED)
-        raised |= self._looks_unlike_floor & (self.mean > enough)
+        raised |= self._placed_unlike_floor & (self.mean > enough)
         return self.placed & raised & (self.mean + margin < self.high)
 
     def drops(self) -> np.ndarray:
         surely = self._looks_down & (self.mean + _DROP_MARGIN * self._stddev < -self.low)
-        probably = self.mean + _OBSTACLE_MARGIN * self._with_scale < -self.low
-        return surely & ~self.view.looks_like_floor | probably & self._looks_unlike_floor
+        # Depth flattens a hole toward its rim, but the picture shows where the floor ends.
+        gap = self._unlike_floor & (self.mean < self.low / 2) & (self.view.stddev < NO_DEPTH_STDDEV)
+        sunken = self.mean + _SUNKEN_MARGIN * self._with_scale < -self.low
+        holes = _touching(gap, patches(sunken & self._placed_unlike_floor, *_HOLE_PATCH))
+        return surely & ~self.view.looks_like_floor | holes
 
     def standing_range(self, rows: np.ndarray) -> np.ndarray:
         """Of one pixel on each bearing. A thing stands where the floor under it ends, so that may

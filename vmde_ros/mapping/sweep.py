@@ -127,10 +127,11 @@ def _nearest_obstacles(heights: Heights) -> tuple[np.ndarray, np.ndarray, np.nda
     row = np.where(ranking[third, columns] < _MAX_SPREAD * ranking[first, columns], first, third)
     ranges = heights.standing_range(row)
     height = heights.plane_height + heights.view.slopes[row, 0] * ranges
+    stddev, is_drop = heights.range_stddev[row, columns], drops[row, columns]
     return (
         range_where(ranking[row, columns] < np.inf, ranges),
-        heights.range_stddev[row, columns],
-        np.where(drops[row, columns], 0, height),
+        np.where(is_drop, np.minimum(stddev, heights.edge_stddev[row]), stddev),
+        np.where(is_drop, 0, height),
     )
 
 
