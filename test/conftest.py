@@ -14,6 +14,8 @@ from hypothesis import settings
 from vmde_ros import kernels
 from vmde_ros.backends.threads import limit_threads
 from vmde_ros.cli.main import main
+from vmde_ros.depth.belief import Belief
+from vmde_ros.depth.memory import Recalled
 from vmde_ros.networks.dinov2 import FILE_NAME, default_folder
 from vmde_ros.simulation.recording import record
 from vmde_ros.simulation.tour import CAMERA, room_tour
@@ -56,6 +58,12 @@ def each_build(request, monkeypatch):
 
 def vmde(*arguments):
     return main([str(argument) for argument in arguments])
+
+
+def recalled(shot, stddev, scale=1.0):
+    """The shot's true depth, as an earlier estimate."""
+    log_depth = torch.from_numpy(scale * shot.depth[::2, ::2]).log()[None, None]
+    return Recalled(Belief(log_depth, torch.full_like(log_depth, stddev)), log_depth.isnan())
 
 
 @pytest.fixture(scope="session")

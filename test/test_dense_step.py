@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from conftest import recalled
 from torch.nn import functional
 
 from vmde_ros.arrays import floats
@@ -39,6 +40,29 @@ def test_the_fast_cost_volume_is_the_plain_one(windows):
     costs = matching_costs(*arguments)
     assert costs.std() > 0.05
     torch.testing.assert_close(costs, plain_matching_costs(*arguments), atol=1e-4, rtol=0)
+
+
+def test_priors_lend_their_shape_and_not_their_scale(windows, shots):
+    network, inputs = ParallaxNetwork.load(BUNDLED, CPU), inputs_of(windows[1])
+    alone = measure(network, inputs).log_depth
+    helped, scaled = (
+        measure(network, inputs, recalled(shots[6], 0.04, scale), recalled(shots[6], 0.1, scale))
+        for scale in (1.0, 1.5)
+    )
+    truth = recalled(shots[6], 0).belief.log_depth
+    assert (helped.log_depth - truth).abs().mean() < 0.8 * (alone - truth).abs().mean()
+    torch.testing.assert_close(helped, scaled, atol=1e-3, rtol=0)
+
+
+def test_parallax_overrules_priors_that_have_missed_a_near_thing(windows, shots):
+    network, inputs = ParallaxNetwork.load(BUNDLED, CPU), inputs_of(windows[1])
+    alone, wrong = measure(network, inputs), recalled(shots[6], 0.1)
+    truth, patch = wrong.belief.log_depth.clone(), (..., slice(30, 60), slice(5, 35))
+    wrong.belief.log_depth[patch] += 0.6
+    sure = alone.stddev[patch] < 0.06
+    misled = measure(network, inputs, wrong, wrong)
+    assert sure.sum() > 100
+    assert ((misled.log_depth - truth)[patch][sure].abs() < 0.15).float().mean() > 0.9
 
 
 def test_the_box_filters_are_pooling():

@@ -4,11 +4,12 @@ import pytest
 import torch
 from conftest import SMALL_CAMERA
 
+from vmde_ros.arrays import floats
 from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.reader import Bag
 from vmde_ros.bags.topics import TopicChoice, find_truth
-from vmde_ros.depth.belief import UNKNOWN
-from vmde_ros.depth.cues import Cues
+from vmde_ros.depth.belief import UNKNOWN, Belief
+from vmde_ros.depth.cues import Cues, SingleImage, gather_cues
 from vmde_ros.depth.error_model import ErrorModel
 from vmde_ros.depth.reliability import within_tolerance
 from vmde_ros.evaluation.metrics import Samples, Scorer
@@ -81,3 +82,21 @@ def test_the_gathered_cues_score_as_the_pipeline_does(short_bag):
             scorer.add(Samples.at(estimate, points[::7]))
     gathered = scores(ErrorModel.load(), gather(short_bag, settings))
     assert gathered == pytest.approx({name: scorer.measures()[name] for name in gathered}, abs=0.03)
+
+
+def test_a_vehicle_that_is_most_of_what_matches_does_not_rescale_the_single_image():
+    alongside = {"motion": 0.4, "ratio": -0.4, "single_stddev": 0.08}
+    assert not is_kept(**alongside) and is_kept(**alongside, knows_metres=0.0)
+
+
+def test_a_floor_that_stays_put_is_unsure_and_what_a_turn_shows_is_only_guessed():
+    zeros = torch.zeros(1, 1, 40, 60)
+    motion, single, floor = Belief(zeros, zeros + 0.02), Belief(zeros, zeros + 0.03), zeros + 1
+    unseen = zeros > 0
+    floor[..., 32:, 20:], unseen[..., :10] = torch.nan, True
+    single.stddev[unseen], motion.stddev[..., :5] = UNKNOWN, UNKNOWN
+    known = SingleImage(single, floor, unseen, floats(0.05), floats(1))
+    found = gather_cues(motion, floats(0.01), floats(0), known, torch.zeros(3, 3))
+    stddev = ErrorModel.load().predict(found)[0].stddev[0, 0]
+    assert stddev[34:, 24:].min() > 0.15 and stddev[:20, 10:].max() < 0.04
+    assert (stddev[:, :5] == UNKNOWN).all() and 0.4 < found.single_stddev[0, 0, 0, 7] < 1

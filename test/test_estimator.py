@@ -55,7 +55,7 @@ def unseen_episodes():
 
 @pytest.mark.parametrize(
     ("tolerance", "confidence", "least_kept"),
-    [(0.1, 0.9, 0.13), (0.07, 0.9, 0.00005), (0.2, 0.99, 0.03)],
+    [(0.1, 0.9, 0.08), (0.07, 0.9, 0.00005), (0.2, 0.99, 0.03)],
 )
 def test_the_bundled_model_keeps_its_promise(unseen_episodes, tolerance, confidence, least_kept):
     estimates = [

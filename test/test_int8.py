@@ -5,6 +5,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import torch
+from conftest import recalled
 from torch import nn
 
 from vmde_ros import kernels
@@ -76,7 +77,8 @@ def test_a_transformer_block(each_build):
 def test_the_parallax_network(each_build, shots):
     tracker = Tracker()
     window = [tracker.track(shot.frame) for shot in shots[:6]][-1]
-    evidence = evidence_from(match_inputs(window, select_views(window), PatternCache()))
+    matching = match_inputs(window, select_views(window), PatternCache())
+    evidence = evidence_from(matching, recalled(shots[5], 0.05), recalled(shots[4], 0.15))
     network = ParallaxNetwork.load(BUNDLED, torch.device("cpu"))
     log_depth, stddev = network(*evidence)[:2]
     found = Int8Parallax(network)(*evidence)

@@ -178,7 +178,8 @@ def test_the_error_model_and_its_cues(shots, motion_stddev):
         for widest in (motion_stddev, 0.4)
     )
     motion.stddev[..., :20, :], single.stddev[..., :20] = UNKNOWN, UNKNOWN
-    known = SingleImage(single, torch.rand_like(log_depth), floats(0.1), floats(1))
+    floor_probability, unseen = torch.rand_like(log_depth), torch.rand_like(log_depth) < 0.1
+    known = SingleImage(single, floor_probability, unseen, floats(0.1), floats(1))
     floor = Floor(frame.body_from_camera[2, :3], frame.footprint_height, 0.01, 0.01)
     plane = floor_plane(floor, frame.camera, 0.0)
     # All differ, so that two which changed places would show.

@@ -10,7 +10,7 @@ from vmde_ros.simulation.tour import CAMERA, room_tour
 from vmde_ros.training import parallax, parallax_data
 
 
-def test_another_recipe_starts_afresh_and_other_code_simulates_again(tmp_path, monkeypatch):
+def test_a_run_resumes_and_another_recipe_or_other_code_starts_afresh(tmp_path, monkeypatch):
     simulated = []
 
     def small_episode(seed, _):
@@ -19,7 +19,8 @@ def test_another_recipe_starts_afresh_and_other_code_simulates_again(tmp_path, m
 
     def train(batch):
         output = tmp_path / "network.safetensors"
-        options = {"output": output, "work": tmp_path, "episodes": 1, "steps": 2, "batch": batch}
+        options = {"output": output, "work": tmp_path, "batch": batch, "encoder": "none"}
+        options |= {"rounds": 2, "episodes": 1, "minutes": 1e-6}
         parallax.main([*(f"--{name}={value}" for name, value in options.items()), "--threads=1"])
         with read_file(output, "parallax network") as (tensors, metadata):
             assert metadata["training"]["batch"] == batch
@@ -31,7 +32,7 @@ def test_another_recipe_starts_afresh_and_other_code_simulates_again(tmp_path, m
     monkeypatch.setattr(parallax.multiprocessing, "get_context", lambda _: in_threads)
     first, again, other = train(batch=1), train(batch=1), train(batch=2)
     assert torch.equal(again, first) and not torch.equal(other, first)
-    assert len(simulated) == 1
+    assert simulated == [1_000_000, 1_000_001] * 2
     monkeypatch.setattr(parallax, "code_digest", lambda: "changed")
     train(batch=1)
-    assert len(simulated) == 2
+    assert len(simulated) == 6

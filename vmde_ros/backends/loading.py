@@ -63,11 +63,8 @@ class Networks:
             height, width = parallax.picture_size
             size = (2 * width, 2 * height) if settings.use_parallax else None
             return cls(parallax, error_model, parallax.runtime, fixed_size=size)
-        network = ParallaxNetwork.load(BUNDLED, device)
-        if _in_int8(settings, device):
-            return cls(Int8Parallax(network), error_model, "int8")
-        dtype = inference_type(device)
-        return cls(network.to(dtype), error_model, f"PyTorch, {str(dtype).removeprefix('torch.')}")
+        network, runtime = ready_to_run(ParallaxNetwork.load(BUNDLED, device), settings, device)
+        return cls(network, error_model, runtime)
 
     def _with_site_model(self, settings: Settings, device: torch.device) -> "Networks":
         path = Path(settings.model).expanduser()
@@ -106,6 +103,16 @@ class Networks:
                 f"camera's is {camera.width}x{camera.height}. Run `vmde export` with the "
                 "camera's --size and the node's working_pixels."
             )
+
+
+def ready_to_run(
+    network: ParallaxNetwork, settings: Settings, device: torch.device
+) -> tuple[Network, str]:
+    """And the name of what runs it."""
+    if _in_int8(settings, device):
+        return Int8Parallax(network), "int8"
+    dtype = inference_type(device)
+    return network.to(dtype), f"PyTorch, {str(dtype).removeprefix('torch.')}"
 
 
 def _in_int8(settings: Settings, device: torch.device) -> bool:

@@ -13,7 +13,7 @@ from vmde_ros.backends.exported import SOURCE_KEY
 from vmde_ros.backends.onnx_runtime import OnnxRuntimeNetwork
 from vmde_ros.errors import VmdeError
 from vmde_ros.files import atomically, fingerprint
-from vmde_ros.networks.multi_view import BUNDLED, HINTS, SOURCES, ParallaxNetwork
+from vmde_ros.networks.multi_view import BUNDLED, HINTS, PRIOR_MAPS, SOURCES, ParallaxNetwork
 from vmde_ros.networks.planes import PLANES
 from vmde_ros.networks.trained import Predictor, TrainedModel
 
@@ -27,8 +27,8 @@ class _DepthOnly(nn.Module):
         super().__init__()
         self.network = ParallaxNetwork.load(BUNDLED, _CPU)
 
-    def forward(self, picture: Tensor, costs: Tensor, hints: Tensor) -> tuple[Tensor, Tensor]:
-        return self.network(picture, costs, hints)[:2]
+    def forward(self, *evidence: Tensor) -> tuple[Tensor, Tensor]:
+        return self.network(*evidence)[:2]
 
 
 def export_parallax(path: Path, width: int, height: int) -> float:
@@ -38,6 +38,7 @@ def export_parallax(path: Path, width: int, height: int) -> float:
         "picture": torch.rand(1, 3, height // 2, width // 2),
         "costs": torch.rand(1, SOURCES * PLANES, *cells),
         "hints": torch.rand(1, HINTS, *cells),
+        "priors": torch.rand(1, PRIOR_MAPS, height // 2, width // 2),
     }
     return _export(_DepthOnly(), inputs, ["log_depth", "stddev"], BUNDLED, path)
 

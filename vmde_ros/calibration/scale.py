@@ -17,14 +17,14 @@ _WINDOW_CREEP, _CREEP_PER_STDDEV = 0.008, 0.25  # a frame, and more in a window 
 _WHEEL_STDDEV = 0.015  # beyond odometry_scale_error, since few users measure that
 _STATED_HEIGHT = 0.01  # from TF
 _TERRAIN = 0.015  # camber and load change the height that is measured
-_WHEEL_DRIFT = 0.03  # since that was first measured
+_UNEVEN_FLOOR = 0.04  # a change of that height which the floor alone explains
 _OUTDATED = 0.1
 _FOREIGN = 0.35  # a size this far from the usual is of another thing, or the wheels spin
 _FOREIGN_KEYFRAMES = 20  # unless it lasts
 # Of a disagreement's square. Depth lies halfway, so a quarter would just cover either side.
 _COVER = 0.35
-_DRIFT_BLAME, _DRIFT_COVER = 0.8, 0.5
-_DRIFT_SCATTER = 0.2  # of the filter's variance: its mean is drawn toward no drift, and varies less
+_DRIFT_BLAME, _DRIFT_COVER = 0.9, 0.6
+_DRIFT_CHANCE = 0.33  # that wheels drift at all, while the floor could not tell yet
 DISPUTE = 0.06  # a disagreement worth a warning
 
 
@@ -163,13 +163,12 @@ class Witness:
         )
 
     def _drift(self, wheel_stddev: float) -> tuple[float, float]:
-        """The gain and its σ. A camera's height changes less than wheels do, so most of a change
-        is undone. But σ grows with it, since another plane may have been taken for the floor."""
-        change, own = self.disagreement, _DRIFT_SCATTER * self._wheels.variance
-        excess = max(change**2 - _WHEEL_DRIFT**2 - own, 0)
-        wheels, own = _WHEEL_DRIFT**2 + _DRIFT_BLAME * excess, own + (1 - _DRIFT_BLAME) * excess
-        share = wheels / (wheels + own)
-        return -share * change, math.sqrt(wheel_stddev**2 + share * own + _DRIFT_COVER * excess)
+        """The gain and its σ. A small change is as likely the floor's as the wheels'. A large one
+        is mostly undone, but σ grows with it, since another plane may have passed for the floor."""
+        squared = self.disagreement**2
+        share = _DRIFT_BLAME * squared / (squared + _UNEVEN_FLOOR**2)
+        variance = _DRIFT_COVER * share * squared + _DRIFT_CHANCE * self._wheels.variance
+        return -share * self.disagreement, math.sqrt(wheel_stddev**2 + variance)
 
 
 def _between(second: float, first_variance: float, second_variance: float) -> tuple[float, float]:

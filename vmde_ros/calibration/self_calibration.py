@@ -21,7 +21,7 @@ _USUAL = np.array([0.01, 0.006, 0.006, 0.02, 0.006, 0.015, 0.015, 0.015, 0.03])
 _LIMITS = np.array([0.2, 0.15, 0.15, 0.5, 0.08, 0.2, 0.2, 0.2, 0.4])
 _CREEP = 0.03  # of the usual error, for each keyframe
 _LEAST_VIEWS = 3
-_SLIPPING = 0.25  # relative error of a step, or of the scene's size; such a window misleads
+_SLIPPING, _RESIZED = 0.25, 0.1  # relative errors of a step and of the scene's size that mislead
 _PLAUSIBLE = 20.0  # χ² of a window against what was known; one with more counts for less
 _JOLT = 0.005  # radians in a frame that the odometry lacks, as is usual
 _BEYOND_REPAIR = 0.3  # σ of log depth, where a correction would have to pass its limit
@@ -70,7 +70,10 @@ class SelfCalibration:
         self._notice_jolt(window)
         if not window.is_keyframe or len(window.views) < _LEAST_VIEWS:
             return
-        if max(window.adjustment.noise.translation, abs(window.drift.log_scale)) > _SLIPPING:
+        if (
+            window.adjustment.noise.translation > _SLIPPING
+            or abs(window.drift.log_scale) > _RESIZED
+        ):
             return
         evidence, used, depth_by_values = window_evidence(window, self._start)
         earlier = self._evidence.aged(np.full(COUNT, _CREEP**2))

@@ -18,12 +18,15 @@ _FLOOR_SLOPE = 0.02  # radians by which a floor may fall away from its plane
 _USEFUL_STDDEV = 0.5  # of the ratio of the two sources at one pixel
 _MIN_USEFUL_SHARE = 0.02
 _SAME_SURFACE = 0.3  # of log depth
+_UNSEEN_STDDEV = 0.5  # too wide to place an obstacle or a floor
+_PINNED_STDDEV, _PINNED_PATCH = 0.3, 15  # below the σ of a suspected change; pixels
 _SURE = 0.06  # σ at about which a pixel enters the mask
 
 
 class SingleImage(NamedTuple):
     belief: Belief
     floor: Tensor  # probability; NaN if unknown
+    unseen: Tensor  # bool: the depth is only that of the nearest pixel that it saw
     shared_stddev: Tensor
     knows_metres: Tensor  # 1 if the floor gave its scale, else 0
 
@@ -76,8 +79,16 @@ def gather_cues(
         local_ratio = _local_ratio(motion, single.belief, ratio)
         useful = (motion.stddev < _USEFUL_STDDEV).float().mean() > _MIN_USEFUL_SHARE
         scale_stddev = torch.where(useful, scale_stddev, UNKNOWN)
+        # What a turn brings into view has next to no parallax, and is more like its neighbours.
+        guessed = single.unseen & (motion.stddev < UNKNOWN / 10)
+        stddev = single.belief.stddev.masked_fill(guessed, _UNSEEN_STDDEV)
+        # Both networks take a bumper for floor, until it has been found to be fixed.
+        pinned = _stays_put(single)
+        motion = motion._replace(stddev=motion.stddev.maximum(_PINNED_STDDEV * pinned))
+        belief = single.belief._replace(stddev=stddev.maximum(_PINNED_STDDEV * pinned))
+        single = single._replace(belief=belief, floor=single.floor.masked_fill(pinned, 0))
     else:
-        single = SingleImage(Belief(zero, zero + UNKNOWN), zero, zero + UNKNOWN, zero)
+        single = SingleImage(Belief(zero, zero + UNKNOWN), zero, zero, zero + UNKNOWN, zero)
     return Cues(
         *motion,
         scale_stddev,
@@ -95,6 +106,12 @@ def gather_cues(
         farthest,
         _sunken(motion, farthest),
     )
+
+
+def _stays_put(single: SingleImage) -> Tensor:
+    """Around what looked like floor, but has kept its place in the picture instead of moving."""
+    put = single.floor.isnan() & (single.belief.stddev < _PINNED_STDDEV)
+    return box_sum(put.float(), _PINNED_PATCH) > _PINNED_PATCH**2 / 5
 
 
 def _sunken(motion: Belief, farthest: Tensor) -> Tensor:

@@ -126,9 +126,11 @@ class ErrorModel(NamedTuple):
         share, alone = own / total, own >= UNKNOWN
         surprise = (cues.ratio**2 - total).clamp(min=0)
         variance = torch.minimum(own, other + noise) + share**2 * surprise
+        # A larger ratio is no error of scale: a vehicle alongside may be most of what matches well.
+        most = other.sqrt()
         return (
             share * cues.ratio,
-            -other / total * cues.ratio,
+            (-other / total * cues.ratio).clamp(-most, most),
             torch.where(alone, cues.single_scale_stddev, variance.sqrt()),
             torch.where(alone, 0, torch.minimum(stated, noise)),
         )

@@ -105,10 +105,10 @@ class DepthEstimator:
         None if the frame has no new parallax."""
         self._advance(window)
         anchor, source = self._anchor, self._single
-        single = source.anchor if source and not source.is_due else None
         sweep = select_views(window) if self._settings.use_parallax else None
         if sweep and anchor and self._has_depth and not _worth_measuring(anchor, sweep, window):
             sweep = None
+        single = source.anchor if source and (sweep or not source.is_due) else None
         self._picture = torch.from_numpy(halved(window.image(-1)))[None]
         job = MeasureJob(
             self._picture,
@@ -207,9 +207,11 @@ class DepthEstimator:
             belief = measurement.belief
             measured = belief._replace(log_depth=belief.log_depth + scale.correction)
             travel = anchor.travel * measurement.sweep.unit if anchor else 0.0
-        if known and self._single and known.floor is not None:
+        if known and self._single and known.floor is not None and known.unseen is not None:
             shared, metric = self._single.shared_stddev, self._single.knows_metres
-            single = SingleImage(known.belief, known.floor, floats(shared), floats(metric))
+            single = SingleImage(
+                known.belief, known.floor, known.unseen, *map(floats, (shared, metric))
+            )
         trained = self._networks.site_camera
         return StepInputs(
             update,
@@ -245,7 +247,8 @@ class DepthEstimator:
             memory = recall_memory(self._memory.maps, job.memory, seen)
         if job.single_image and self._single:
             single = recall_single_image(self._single.maps, job.single_image, seen)
-        parallax = measure(self._networks.parallax, job.parallax) if job.parallax else None
+        network = self._networks.parallax
+        parallax = measure(network, job.parallax, memory, single) if job.parallax else None
         return Sources(memory, single, parallax)
 
     def _run_fuse(self, job: FuseJob) -> DepthMaps:

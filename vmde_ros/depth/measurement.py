@@ -10,6 +10,7 @@ from torch import Tensor
 from vmde_ros.arrays import floats
 from vmde_ros.depth.belief import Belief
 from vmde_ros.depth.evidence import MatchInputs, PatternCache, evidence_from, match_inputs
+from vmde_ros.depth.memory import Recalled
 from vmde_ros.depth.view_selection import Sweep
 from vmde_ros.tracking.window import Window
 
@@ -26,7 +27,7 @@ Network = Callable[..., Sequence[Tensor]]
 
 
 class Measurement(NamedTuple):
-    """One frame's depth by parallax alone, in the odometry's metres."""
+    """One frame's depth by parallax, in the odometry's metres."""
 
     belief: Belief  # at half the working resolution, on the CPU; without the error of scale
     scale_stddev: float  # of log depth, shared by all pixels
@@ -55,8 +56,13 @@ def _turn_error(window: Window, sweep: Sweep) -> float:
     return _TURN_ERROR * max(turn / window.newest_parallax[0][view] - _USUAL_TURN, 0)
 
 
-def measure(network: Network, inputs: MeasurementInputs) -> Belief:
-    log_depth, stddev = network(*evidence_from(inputs.matching))[:2]
+def measure(
+    network: Network,
+    inputs: MeasurementInputs,
+    memory: Recalled | None = None,
+    single_image: Recalled | None = None,
+) -> Belief:
+    log_depth, stddev = network(*evidence_from(inputs.matching, memory, single_image))[:2]
     unusual = inputs.unusual_offset * torch.exp(2 * log_depth)
     wideness = (stddev / _WIDE_FROM).clamp(max=1)
     stddev = stddev * (NARROW_FACTOR + (WIDE_FACTOR - NARROW_FACTOR) * wideness)

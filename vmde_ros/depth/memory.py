@@ -44,7 +44,9 @@ class Recalled(NamedTuple):
 
     belief: Belief  # unknown wherever the image has changed for certain
     changed: Tensor  # bool: wherever it may have
-    floor: Tensor | None = None  # probability, NaN if unknown; from the single-image network
+    # From the single-image network alone:
+    floor: Tensor | None = None  # probability, NaN if unknown
+    unseen: Tensor | None = None  # bool: turned into view since; the depth is a neighbour's
 
 
 def recall_memory(maps: Tensor, carry: Carry, seen: Tensor) -> Recalled:
@@ -61,7 +63,9 @@ def recall_single_image(maps: Tensor, carry: Carry, seen: Tensor) -> Recalled:
     # changed.
     misplacement = flow * maps[:, 1:2] / _TOLERATED_MISPLACEMENT
     change = change_between(maps[:, 2:5], seen, landed) / (1 + misplacement**2)
-    return _checked(maps, landed, change, carry)
+    turned = _places(_far_points(carry.back, *maps.shape[2:]))
+    unseen = ~(landed | in_view(turned)[:, None])
+    return _checked(maps, landed, change, carry)._replace(unseen=unseen)
 
 
 def _kept_in_place(maps: Tensor, moved: Tensor, landed: Tensor, seen: Tensor) -> tuple[Tensor, ...]:
@@ -133,18 +137,16 @@ def _where_seen_before(log_depth: Tensor, moved: Tensor, back: Tensor) -> tuple[
     a floor or a wall that the camera moves along, and the second for what it faces.
     """
     height, width = moved.shape[2:]
-    far = back[..., :3] @ pixel_grid(width, height, back.device).flatten(1)
-    far = far.view(-1, 3, height, width)
+    far = _far_points(back, height, width)
 
-    def place(guess: Tensor | None) -> Tensor:
-        points = far if guess is None else far.addcdiv(back[..., 3, None, None], guess.exp())
-        return (points[:, :2] / points[:, 2:].clamp(min=1e-6)).permute(0, 2, 3, 1)
+    def place(guess: Tensor) -> Tensor:
+        return _places(far.addcdiv(back[..., 3, None, None], guess.exp()))
 
     def pixels(shift: Tensor) -> Tensor:
         across, down = shift.abs_().unbind(-1)
         return across.mul_(width / 2).add_(down, alpha=height / 2)[:, None]
 
-    turned = place(None)
+    turned = _places(far)
     guess = sample(log_depth, turned)
     step = miss = sample(moved, place(guess)) - guess
     for _ in range(2):
@@ -156,3 +158,13 @@ def _where_seen_before(log_depth: Tensor, moved: Tensor, back: Tensor) -> tuple[
     settled = pixels(place(guess + miss) - grid) < _MAX_LANDING_ERROR
     landed = (settled | (miss.abs() < _MAX_MISS)) & in_view(grid)[:, None]
     return grid, landed, pixels(grid - turned)
+
+
+def _far_points(back: Tensor, height: int, width: int) -> Tensor:
+    """(B, 3, h, w): each pixel's point at infinity, in the old view."""
+    far = back[..., :3] @ pixel_grid(width, height, back.device).flatten(1)
+    return far.view(-1, 3, height, width)
+
+
+def _places(points: Tensor) -> Tensor:
+    return (points[:, :2] / points[:, 2:].clamp(min=1e-6)).permute(0, 2, 3, 1)

@@ -98,8 +98,9 @@ class SingleImageSource:
             return known
         self._start(window, ground)
         maps = self.take().maps
-        changed = known.changed if known else torch.zeros_like(maps[:, :1], dtype=torch.bool)
-        return Recalled(Belief(maps[:, :1], maps[:, 1:2]), changed, maps[:, 5:])
+        nowhere = torch.zeros_like(maps[:, :1], dtype=torch.bool)
+        changed = known.changed if known else nowhere
+        return Recalled(Belief(maps[:, :1], maps[:, 1:2]), changed, maps[:, 5:], nowhere)
 
     def _outdated(self, known: Recalled | None, stamp: int, floor: Floor | None) -> bool:
         if not (known and self.anchor):

@@ -7,7 +7,9 @@ import numpy as np
 from vmde_ros.networks.planes import NEAREST
 from vmde_ros.tracking.window import Landmarks, Window
 
-WANTED_PARALLAX = (0.02, 0.07)  # radians: a short baseline for near things, a long one for far
+# Radians: a short baseline for near things and a long one for far things. A third is for what lies
+# ahead, and for patterns that repeat.
+WANTED_PARALLAX = (0.02, 0.07, 0.125)
 MIN_PARALLAX = 0.003
 MIN_OVERLAP = 0.3
 _MIN_LANDMARKS = 4
@@ -15,7 +17,7 @@ _MIN_LANDMARKS = 4
 
 @dataclass(frozen=True)
 class Sweep:
-    views: list[int]  # short baseline, long baseline
+    views: list[int]  # the third baseline, the short one, the long one
     unit: float  # the inverse depth, per metre, that the planes call 1
     offset_stddev: float  # of an error that all inverse depths share, in that unit
     landmarks: Landmarks  # the newest view's
@@ -39,5 +41,5 @@ def select_views(window: Window) -> Sweep | None:
         unfit[views] += 2
         views.append(int(np.where(usable, unfit, np.inf).argmin()))
     unit = float(max(median, 1.5 * near / NEAREST, 1e-3))
-    views.sort(key=lambda view: parallax[view])
+    views = [views[2], *sorted(views[:2], key=lambda view: parallax[view])]
     return Sweep(views, unit, window.offset_stddev(views[-1]) / unit, landmarks)

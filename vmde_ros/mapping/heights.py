@@ -14,7 +14,7 @@ _FLOOR_MARGINS = 0.5, 1.3  # where the picture itself shows floor, and elsewhere
 _DROP_MARGIN = 2.5  # a glossy floor also shows things below itself
 _SUNKEN_MARGIN = 0.5  # where the picture shows no floor either
 _VERGE_MARGIN = 1.5
-_FOOT_MARGIN = 1.5  # how much nearer than its depth a thing's foot may place it
+_FOOT_MARGIN = 2.3  # how much nearer than its depth a thing's foot may place it
 
 # Of log range. A vaguer pixel is neither floor nor obstacle: its σ spans an outline and the
 # background, and nothing much nearer than that.
@@ -45,7 +45,7 @@ def patches(pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
 def _touching(pixels: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """The connected parts of the pixels that hold a seed."""
     count, labels = cv2.connectedComponents(pixels.view(np.uint8), connectivity=4)
-    return pixels & (np.bincount(labels[seeds], minlength=count) > 0)[labels]
+    return pixels & (np.bincount(labels[seeds], minlength=count) > 0).take(np.asarray(labels, int))
 
 
 class Heights:

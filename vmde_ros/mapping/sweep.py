@@ -14,7 +14,7 @@ from vmde_ros.mapping.heights import Heights, patches, range_where
 from vmde_ros.mapping.level_edges import level_edges, vague_horizon
 
 # Margins, in standard deviations.
-_FREE_MARGINS = 1.7, 1.2  # where parallax is alone, and where the picture has been judged too
+_FREE_MARGINS = 1.7, 1.4  # where parallax is alone, and where the picture has been judged too
 _SUSPECT_MARGIN = 0.7
 
 _MAX_SUSPECT_STDDEV = 0.3  # of log range; a vaguer pixel does not contradict what is remembered

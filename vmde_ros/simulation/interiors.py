@@ -69,15 +69,21 @@ _IN_THE_OPEN: dict[Interior, tuple[Maker, ...]] = {
 _MOST_THINGS = 45
 
 
-def build_interior(builder: SceneBuilder, kind: Interior, hazardous: bool = False) -> Scene:
+def build_interior(
+    builder: SceneBuilder,
+    kind: Interior,
+    hazardous: bool = False,
+    drop_at: tuple[float, float] | None = None,
+) -> Scene:
     """A furnished room around the builder's path, and what shows through its doors and windows.
 
     If `hazardous`, it has a stairwell and panes where there is room: see `builder.hazards`.
+    `drop_at` asks for a stairwell with its least x and y there.
     """
     length, width, height = (builder.log_uniform(*span) for span in kind.value)
     low, high = builder.enclose(length, width)
     floor = builder.concrete() if kind is Interior.WAREHOUSE else builder.floor()
-    _lay_floor(builder, floor, 1.0 if hazardous else 0.25)
+    _lay_floor(builder, floor, 1.0 if hazardous or drop_at else 0.25, drop_at)
     walls = Walls(builder, height, floor)
     for _ in range(3 * hazardous):
         (x, y), yaw = builder.anywhere(0.8), builder.any_yaw()
@@ -102,9 +108,11 @@ def build_interior(builder: SceneBuilder, kind: Interior, hazardous: bool = Fals
     return builder.finish(False, polish, builder.chance(0.8), lamps=(spacing, height - 0.25))
 
 
-def _lay_floor(builder: SceneBuilder, floor: Material, drop_chance: float) -> None:
+def _lay_floor(
+    builder: SceneBuilder, floor: Material, drop_chance: float, drop_at: tuple[float, float] | None
+) -> None:
     """Now and then with a stairwell or a ramp."""
-    u, (x, y), high = builder.uniform, builder.anywhere(0.0), builder.region[1]
+    u, (x, y), high = builder.uniform, drop_at or builder.anywhere(0.0), builder.region[1]
     hole = x, y, min(x + u(1.5, 5), high[0]), min(y + u(1, 4), high[1])
     if (
         builder.chance(drop_chance)

@@ -15,6 +15,7 @@ from vmde_ros.simulation.paths import (
     drive,
     manoeuvres,
     measure_odometry,
+    poses_from,
     sway,
 )
 from vmde_ros.simulation.scene import Scene
@@ -35,6 +36,7 @@ INTERIORS = {
     Interior.SHOP: 0.07,
     Interior.WAREHOUSE: 0.2,
 }
+_ASKEW = 0.3  # share of the wheeled ones, whose camera is not quite as stated, and rocks
 Staging = tuple[np.ndarray, np.ndarray, Scene]  # body_from_camera, world_from_body, scene
 
 
@@ -62,6 +64,10 @@ def random_episode(seed: int, frames: int, kind: str | None = None) -> Episode:
     cx, cy = np.array([width, height]) / 2 + random.normal(0, 5, 2)
     camera = Pinhole(width, height, focal, focal, float(cx), float(cy))
     odometry = measure_odometry(random, times, path, faults)
+    if on_wheels and random.random() < _ASKEW:
+        # The pictures are taken from the turned pose, and the odometry knows nothing of it.
+        angles = random.normal(0, 0.012, 3) + sway(random, times, 0.7, 3) * random.uniform(0, 0.015)
+        path = path @ mount @ poses_from(np.zeros_like(angles), angles) @ np.linalg.inv(mount)
     return Episode(scene, camera, Sensor.at_random(random), times, mount, path, odometry, on_wheels)
 
 
@@ -120,8 +126,15 @@ def _robot(random: Generator, times: np.ndarray, outdoors: bool) -> Staging:
     swept = np.concatenate([path @ mount, path @ camera_mount(0, 0.2)])
     builder = builder_along(random, np.tile(times, 2), swept, clearance=0.25)
     ahead = path[-1] @ (random.uniform(0.7, 2.5), random.normal(0, 0.3), 0, 1)
-    if builder.chance(0.6):
+    drop_at = None
+    if abs(heading[-1]) < 0.5 and builder.chance(0.35):
+        drop_at = (
+            path[-1, 0, 3] + height * random.uniform(1.5, 5),
+            ahead[1] - random.uniform(0.3, 1),
+        )
+    elif builder.chance(0.65):
         maker = builder.pick(floor_item, furniture.chair, furniture.table, furniture.bin_)
         builder.place(maker(builder), ahead[0], ahead[1], builder.any_yaw())
-    scene = build_yard(builder) if outdoors else build_interior(builder, any_interior(random))
-    return mount, path, scene
+    if outdoors:
+        return mount, path, build_yard(builder)
+    return mount, path, build_interior(builder, any_interior(random), drop_at=drop_at)

@@ -39,8 +39,9 @@ START = ErrorModel(
 _PULL = 0.01  # per squared logarithm of a coefficient over its start
 # Beside the error's likelihood: that of being within the tolerance, the relative error, and how
 # far a run's band95 and precision fall short. A hopeless run does not widen all the others.
+# The precision leaves a margin for robots that are not what they state.
 _MASK_WEIGHT, _ERROR_WEIGHT, _PROMISE_WEIGHT = 2.0, 5.0, 8.0
-_WANTED_BAND, _WANTED_PRECISION, _HOPELESS_SHORTFALL = 0.905, 0.925, 0.05
+_WANTED_BAND, _WANTED_PRECISION, _HOPELESS_SHORTFALL = 0.905, 0.95, 0.05
 _POINTS = 3000  # of each run
 _DEFAULTS = Settings()
 
@@ -120,7 +121,7 @@ def report(runs: dict[Path, TruePoints], output: Path) -> None:
     print(f"Wrote {output}.")
     if len(runs) < 2:
         return
-    print("| Left out | Encoder | abs_rel | kept | precision | too_far | band95 |")
+    print("| Left out | Single image fused | abs_rel | kept | precision | too_far | band95 |")
     print("|---" * 7 + "|")
     for bag, run in runs.items():
         model = fit(each for other, each in runs.items() if other != bag)

@@ -43,7 +43,7 @@ class TruePoints(NamedTuple):
         return Belief(mean, stddev.masked_fill(stddev > UNKNOWN / 10, UNKNOWN))
 
     def without_single_image(self) -> "TruePoints":
-        """Parallax and memory take nothing from it, so they need no second pass."""
+        """Nearly as with no encoder, without a second pass: only the priors had it."""
         zero = torch.zeros_like(self.weights)
         blank = dict.fromkeys(("single", "knows_metres", "on_floor", "ratio", "misfit"), zero)
         unknown = ("single_stddev", "single_scale_stddev", "ratio_stddev")

@@ -1,16 +1,13 @@
 """What the single-image network minimises where the true depth is known."""
 
-import math
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from vmde_ros.networks.single_image_head import TILT_STDDEV_RANGE, Prediction
+from vmde_ros.training.pixel_weights import pixel_weights
 from vmde_ros.training.single_image_data import Batch
 
-_OUTLINE_REACH, _OUTLINE_STEP = 0.04, -math.log(0.8)  # share of the width; a fifth nearer
-_FLOOR_WEIGHT, _SKY_WEIGHT, _OUTLINE_WEIGHT = 0.5, 0.1, 2.5
 _CAUTION = 0.12  # too far costs this much more, and too near this much less
 _TERM_WEIGHTS = {
     "depth": 1.0,
@@ -22,17 +19,6 @@ _TERM_WEIGHTS = {
 }
 
 
-def pixel_weights(batch: Batch) -> Tensor:
-    """Most for drops, and for what is a fifth nearer than something beside it, as legs are."""
-    reach = round(_OUTLINE_REACH * batch.log_depth.shape[-1])
-    beside = functional.max_pool2d(batch.log_depth, (1, 2 * reach + 1), 1, (0, reach))
-    weights = torch.where(beside - batch.log_depth > _OUTLINE_STEP, _OUTLINE_WEIGHT, 1.0)
-    weights = torch.where(_in_a_drop(batch), _OUTLINE_WEIGHT, weights)
-    weights = torch.where(batch.floor > 0, _FLOOR_WEIGHT, weights)
-    weights = torch.where(batch.sky, _SKY_WEIGHT, weights)
-    return weights / weights.mean()
-
-
 def _in_a_drop(batch: Batch) -> Tensor:
     rays, up, _, camera_height = batch.viewpoint
     descent = -(rays * up[..., None, None]).sum(1, keepdim=True) - TILT_STDDEV_RANGE[1]
@@ -42,7 +28,8 @@ def _in_a_drop(batch: Batch) -> Tensor:
 
 def supervised_loss(prediction: Prediction, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
     """The total, and its terms. The depth fits about the median, and the stddevs what is left."""
-    weights, error = pixel_weights(batch), prediction.log_depth - batch.log_depth
+    weights = pixel_weights(batch.log_depth, batch.floor > 0, batch.sky, _in_a_drop(batch))
+    error = prediction.log_depth - batch.log_depth
     precision = ~batch.sky / prediction.stddev.detach() ** 2 + 1e-6
     shared = (precision * error).sum((2, 3), keepdim=True) / precision.sum((2, 3), keepdim=True)
     scale_is_free = (batch.viewpoint.camera_height == 0).view(-1, 1, 1, 1)

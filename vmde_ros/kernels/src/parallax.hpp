@@ -8,6 +8,7 @@
 namespace parallax {
 
 constexpr int kPlanes = 32, kMargin = 3;
+constexpr int kSources = 3, kPriors = 2, kTrusts = kSources + kPriors;
 using Four = float __attribute__((vector_size(16)));
 
 INLINE Four pair_sums(Four a, Four b) {
@@ -84,25 +85,37 @@ inline void matching_costs(Array<const float, 2> view, Array<const float, 3> sou
 }
 
 // As in networks/multi_view.py. For each cell, `heads` holds the planes' scores, the trust in
-// two sources and 4 x 9 weights of neighbours, and `inputs` begins with the centred costs.
+// the sources and the priors and 4 x 9 weights of neighbours, and `inputs` begins with the
+// centred costs. `priors` is from `cell_priors`.
 // Gives the plane of each cell's four pixels, and the log of the spread of its planes.
 inline void choose_planes(Array<const float, 3> heads, Array<const float, 3> inputs,
-                          Array<float, 3> fine, Array<float, 2> spread) {
+                          Array<const float, 3> priors, float prior_width, Array<float, 3> fine,
+                          Array<float, 2> spread) {
   using namespace parallax;
   const auto [rows, columns] = spread.shape;
-  heads.expect({rows, columns, kPlanes + 2 + 36});
-  inputs.expect({rows, columns, larger<Index>(inputs.shape[2], 2 * kPlanes)});
+  heads.expect({rows, columns, kPlanes + kTrusts + 36});
+  inputs.expect({rows, columns, larger<Index>(inputs.shape[2], kSources * kPlanes)});
+  priors.expect({2 * kPriors, rows, columns});
   fine.expect({4, rows, columns});
-  Scratch<float> planes(rows * columns), trust(2 * columns);
+  Scratch<float> planes(rows * columns), trust(kTrusts * columns);
   for (Index y = 0; y < rows; ++y) {
-    for (Index x = 0; x < columns; ++x) std::copy_n(&heads(y, x, kPlanes), 2, trust + 2 * x);
-    FOR_SIMD (Index i = 0; i < 2 * spread.shape[1]; ++i)
+    for (Index x = 0; x < columns; ++x)
+      std::copy_n(&heads(y, x, kPlanes), kTrusts, trust + kTrusts * x);
+    FOR_SIMD (Index i = 0; i < kTrusts * spread.shape[1]; ++i)
       trust[i] = larger(trust[i], 0.0f) + fast_log(1 + fast_exp(-std::fabs(trust[i])));
     for (Index x = 0; x < columns; ++x) {
-      const float *own = &heads(y, x), *costs = &inputs(y, x);
+      const float *costs = &inputs(y, x), *trusts = trust + kTrusts * x;
       float scores[kPlanes];
-      FOR_SIMD (int i = 0; i < kPlanes; ++i)
-        scores[i] = own[i] - trust[2 * x] * costs[i] - trust[2 * x + 1] * costs[kPlanes + i];
+      std::copy_n(&heads(y, x), kPlanes, scores);
+      for (int source = 0; source < kSources; ++source)
+        FOR_SIMD (int i = 0; i < kPlanes; ++i)
+          scores[i] -= trusts[source] * costs[source * kPlanes + i];
+      for (int prior = 0; prior < kPriors; ++prior) {
+        const float at = priors(prior, y, x), width = prior_width * prior_width,
+                    most = 4 * width * trusts[kSources + prior] * priors(kPriors + prior, y, x);
+        FOR_SIMD (int i = 0; i < kPlanes; ++i)
+          scores[i] += most / (width + (float(i) - at) * (float(i) - at));
+      }
       Floats highest = load(scores), mass = {}, first = {}, second = {}, plane;
       for (int i = kLanes; i < kPlanes; i += kLanes) highest = larger(highest, load(scores + i));
       const float top = lane_max(highest);
@@ -125,7 +138,7 @@ inline void choose_planes(Array<const float, 3> heads, Array<const float, 3> inp
   const Index width = columns;
   for (Index y = 0; y < rows; ++y) {
     for (Index x = 0; x < width; ++x)
-      for (int i = 0; i < 36; ++i) logits[i * width + x] = heads(y, x, kPlanes + 2 + i);
+      for (int i = 0; i < 36; ++i) logits[i * width + x] = heads(y, x, kPlanes + kTrusts + i);
     for (Index i = 0; i < 3; ++i)
       for (Index x = -1; x <= width; ++x)
         around[i * (width + 2) + x + 1] = planes[clamped<Index>(y + i - 1, 0, rows - 1) * width +
