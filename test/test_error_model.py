@@ -9,7 +9,7 @@ from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.reader import Bag
 from vmde_ros.bags.topics import TopicChoice, find_truth
 from vmde_ros.depth.belief import UNKNOWN, Belief
-from vmde_ros.depth.cues import Cues, SingleImage, gather_cues
+from vmde_ros.depth.cues import Cues, SingleImage, doubting_a_fixed_floor, gather_cues
 from vmde_ros.depth.error_model import ErrorModel
 from vmde_ros.depth.reliability import within_tolerance
 from vmde_ros.evaluation.metrics import Samples, Scorer
@@ -97,6 +97,6 @@ def test_a_floor_that_stays_put_is_unsure_and_what_a_turn_shows_is_only_guessed(
     single.stddev[unseen], motion.stddev[..., :5] = UNKNOWN, UNKNOWN
     known = SingleImage(single, floor, unseen, floats(0.05), floats(1))
     found = gather_cues(motion, floats(0.01), floats(0), known, torch.zeros(3, 3))
-    stddev = ErrorModel.load().predict(found)[0].stddev[0, 0]
-    assert stddev[34:, 24:].min() > 0.15 and stddev[:20, 10:].max() < 0.04
+    stddev = doubting_a_fixed_floor(ErrorModel.load().predict(found)[0], known).stddev[0, 0]
+    assert stddev[34:, 24:].min() > 0.07 and stddev[:20, 10:].max() < 0.04
     assert (stddev[:, :5] == UNKNOWN).all() and 0.4 < found.single_stddev[0, 0, 0, 7] < 1

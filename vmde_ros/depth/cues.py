@@ -19,7 +19,8 @@ _USEFUL_STDDEV = 0.5  # of the ratio of the two sources at one pixel
 _MIN_USEFUL_SHARE = 0.02
 _SAME_SURFACE = 0.3  # of log depth
 _UNSEEN_STDDEV = 0.5  # too wide to place an obstacle or a floor
-_PINNED_STDDEV, _PINNED_PATCH = 0.3, 15  # below the σ of a suspected change; pixels
+_UNCHANGED_STDDEV = 0.3  # a suspected change, which also leaves the floor unknown, has more
+_FIXED_STDDEV, _FIXED_PATCH = 0.075, 15  # just outside the mask; pixels
 _SURE = 0.06  # σ at about which a pixel enters the mask
 
 
@@ -82,11 +83,7 @@ def gather_cues(
         # What a turn brings into view has next to no parallax, and is more like its neighbours.
         guessed = single.unseen & (motion.stddev < UNKNOWN / 10)
         stddev = single.belief.stddev.masked_fill(guessed, _UNSEEN_STDDEV)
-        # Both networks take a bumper for floor, until it has been found to be fixed.
-        pinned = _stays_put(single)
-        motion = motion._replace(stddev=motion.stddev.maximum(_PINNED_STDDEV * pinned))
-        belief = single.belief._replace(stddev=stddev.maximum(_PINNED_STDDEV * pinned))
-        single = single._replace(belief=belief, floor=single.floor.masked_fill(pinned, 0))
+        single = single._replace(belief=single.belief._replace(stddev=stddev))
     else:
         single = SingleImage(Belief(zero, zero + UNKNOWN), zero, zero, zero + UNKNOWN, zero)
     return Cues(
@@ -108,10 +105,12 @@ def gather_cues(
     )
 
 
-def _stays_put(single: SingleImage) -> Tensor:
-    """Around what looked like floor, but has kept its place in the picture instead of moving."""
-    put = single.floor.isnan() & (single.belief.stddev < _PINNED_STDDEV)
-    return box_sum(put.float(), _PINNED_PATCH) > _PINNED_PATCH**2 / 5
+def doubting_a_fixed_floor(belief: Belief, single: SingleImage) -> Belief:
+    """Both networks take a bumper for floor until it has been found to be fixed. So σ is widened
+    around what looked like floor, but has kept its place in the picture instead of moving."""
+    put = single.floor.isnan() & (single.belief.stddev < _UNCHANGED_STDDEV)
+    around = box_sum(put.float(), _FIXED_PATCH) > _FIXED_PATCH**2 / 5
+    return belief._replace(stddev=belief.stddev.maximum(_FIXED_STDDEV * around))
 
 
 def _sunken(motion: Belief, farthest: Tensor) -> Tensor:

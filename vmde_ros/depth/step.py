@@ -13,7 +13,7 @@ from torch import Tensor
 
 from vmde_ros.depth.belief import UNKNOWN, Belief, enlarged
 from vmde_ros.depth.change import appearance
-from vmde_ros.depth.cues import Cues, SingleImage, gather_cues
+from vmde_ros.depth.cues import Cues, SingleImage, doubting_a_fixed_floor, gather_cues
 from vmde_ros.depth.fusion import better_of, fuse_scaled, narrowed, renewed, widened
 from vmde_ros.depth.measurement import Network
 from vmde_ros.depth.memory import Memory
@@ -64,6 +64,8 @@ def step(
         belief, scale_stddev, inputs.traffic, inputs.single_image, inputs.floor_plane
     )
     belief, scale_stddev = error_model(cues)
+    if inputs.single_image:
+        belief = doubting_a_fixed_floor(belief, inputs.single_image)
     size = 2 * inputs.picture.shape[1], 2 * inputs.picture.shape[2]
     belief = enlarged(belief, size)
     if site_network and inputs.site_crop:
