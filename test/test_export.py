@@ -23,6 +23,7 @@ TENSORRT_OPERATORS = """
     Abs Add AveragePool Cast Clip Concat Conv DepthToSpace Div Elu Exp Expand Gather Gemm Greater
     Log MatMul Max MaxPool Min Mul Neg Pad Pow ReduceL2 ReduceMax ReduceMean ReduceSum Relu Reshape
     Resize Sigmoid Slice Softmax Softplus Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze Where
+    Floor GatherElements Less Sign
 """
 
 

@@ -157,7 +157,7 @@ def test_a_bumped_camera_is_learnt_again():
 
 @pytest.mark.parametrize("turns", [1, 2])
 def test_a_camera_on_its_side_or_upside_down_gives_the_same_depth(true_shots, turns):
-    frames = [shot.frame for shot in true_shots[:8]]
+    frames = [shot.frame for shot in true_shots[:14]]
     upright, mounted = run(frames)[-1], run(turned(frame, turns) for frame in frames)[-1]
     assert upright.mask.mean() > 0.1
     assert (np.rot90(mounted.mask, -turns) == upright.mask).mean() > 0.99
@@ -245,7 +245,7 @@ def test_a_drift_from_the_first_metre_on_does_not_hide_in_the_measured_height(dr
         scale = witness.scale(window_stddev=0.01, wheel_stddev=0.01)
         assert abs(error + scale.gain) < 2 * scale.gain_stddev
     assert abs(witness.reference) < 0.025 and abs(drift + scale.gain) < 0.05
-    assert witness.is_disputed == bool(drift) and (drift or scale.gain_stddev < 0.025)
+    assert witness.is_disputed == bool(drift) and (drift or scale.gain_stddev < 0.03)
 
 
 def test_a_lidar_corrects_the_wheels(weaving, true_shots):

@@ -115,8 +115,8 @@ class ParallaxNetwork(nn.Module):
 
         # The costs also reach the scores directly, so that the layers need not carry their detail.
         planes = torch.arange(PLANES, device=x.device, dtype=torch.float32)[:, None, None]
-        nearness = 1 / (1 + ((planes - of_cells[:, :PRIORS, None]) / PRIOR_WIDTH) ** 2)
-        of_priors = (-4 * nearness * of_cells[:, PRIORS:, None]).to(x.dtype).unbind(1)
+        distance = (planes - of_cells[:, :PRIORS, None]) / PRIOR_WIDTH
+        of_priors = (-4 * of_cells[:, PRIORS:, None] / (1 + distance**2)).to(x.dtype).unbind(1)
         scores, trust = _mixed(x, self.scores), functional.softplus(_mixed(x, self.trust))
         for source, cost in enumerate([*inputs[0].split(PLANES, dim=1), *of_priors]):
             scores = scores.addcmul(trust[:, source, None], cost, value=-1)
