@@ -19,6 +19,7 @@ pytest.importorskip("onnxscript")
 onnx = pytest.importorskip("onnx")
 
 # Each is marked as supported in docs/operators.md of onnx-tensorrt, for TensorRT 10.0.
+# The last row was checked for 8.4.
 TENSORRT_OPERATORS = """
     Abs Add AveragePool Cast Clip Concat Conv DepthToSpace Div Elu Exp Expand Gather Gemm Greater
     Log MatMul Max MaxPool Min Mul Neg Pad Pow ReduceL2 ReduceMax ReduceMean ReduceSum Relu Reshape
