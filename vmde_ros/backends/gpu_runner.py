@@ -1,6 +1,7 @@
 """One upload, one graph launch and one download for each call of a fixed-shape function."""
 
 import logging
+import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -14,6 +15,8 @@ from vmde_ros.backends.packing import layout, packed, unpacked
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _CPU = torch.device("cpu")
+# A capture begins by waiting for the whole device, which would break another thread's capture.
+_CAPTURING = threading.Lock()
 
 
 @dataclass
@@ -35,6 +38,7 @@ class GpuRunner(Generic[Job, Result]):
     def __init__(self, step: Callable[[Job], Result], device: torch.device, graphs: bool) -> None:
         self._step, self._device, self._graphs = step, device, graphs
         self._slots: dict[Hashable, _Slot] = {}
+        self._busy = threading.Lock()
         self._pinned = device.type == "cuda"
         self._stream = torch.cuda.Stream(device)
         self._stream.wait_stream(torch.cuda.current_stream(device))
@@ -43,7 +47,7 @@ class GpuRunner(Generic[Job, Result]):
 
     def __call__(self, job: Job) -> Result:
         outgoing, key = packed(job, _CPU, self._pinned), layout(job)
-        with torch.cuda.device(self._device), torch.cuda.stream(self._stream):
+        with self._busy, torch.cuda.device(self._device), torch.cuda.stream(self._stream):
             slot = self._slots.get(key)
             if slot is None:
                 # The first run is an ordinary one, in which libraries and caches may allocate.
@@ -61,7 +65,7 @@ class GpuRunner(Generic[Job, Result]):
         """A capture runs no kernel, so one that fails leaves the step's state as it was."""
         try:
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
+            with _CAPTURING, torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
                 outputs = self._run(slot.inbox, like)
         except RuntimeError as error:
             self._graphs = False

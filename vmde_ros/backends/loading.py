@@ -15,6 +15,7 @@ from vmde_ros.backends.exported import (
     ExportedNetwork,
     load_exported,
 )
+from vmde_ros.backends.gpu_runner import GpuRunner
 from vmde_ros.backends.threads import usable_threads
 from vmde_ros.depth.belief import Belief
 from vmde_ros.depth.cues import Cues
@@ -29,7 +30,8 @@ from vmde_ros.kernels.parallax import Int8Parallax
 from vmde_ros.networks import single_image
 from vmde_ros.networks.dinov2 import EncoderMissing
 from vmde_ros.networks.multi_view import BUNDLED, ParallaxNetwork
-from vmde_ros.networks.single_image import is_head, load_single_image
+from vmde_ros.networks.single_image import Picture, is_head, load_single_image
+from vmde_ros.networks.single_image_head import Prediction
 from vmde_ros.networks.trained import Predictor, TrainedModel
 from vmde_ros.settings import Settings
 
@@ -93,7 +95,10 @@ class Networks:
             return replace(self, missing=missing)
         if _in_int8(settings, device):
             quantise(network, single_image.HEAVY_PARTS)
-        return replace(self, single_image=network.to(device).predict, adapted=bool(network.site))
+        predict: Predict = network.to(device).predict
+        if device.type == "cuda":
+            predict = _on_a_gpu(GpuRunner(network.predict_one, device, settings.cuda_graphs))
+        return replace(self, single_image=predict, adapted=bool(network.site))
 
     def require_fit(self, camera: Pinhole) -> None:
         if self.fixed_size and self.fixed_size != camera.size:
@@ -113,6 +118,10 @@ def ready_to_run(
         return Int8Parallax(network), "int8"
     dtype = inference_type(device)
     return network.to(dtype), f"PyTorch, {str(dtype).removeprefix('torch.')}"
+
+
+def _on_a_gpu(run: Callable[[Picture], Prediction]) -> Predict:
+    return lambda *given: run(Picture.of(*given))
 
 
 def _in_int8(settings: Settings, device: torch.device) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -38,6 +38,25 @@ def patch_grid(image: Tensor, patches: int) -> tuple[int, int]:
     height, width = image.shape[2:]
     rows = max(2, round(math.sqrt(patches * height / width)))
     return rows, max(2, round(rows * width / height))
+
+
+class Picture(NamedTuple):
+    image: Tensor  # (H, W, 3) uint8
+    rays: Tensor  # (3, H / 2, W / 2)
+    known: Tensor  # (5,) up, tilt_stddev and camera_height
+
+    @classmethod
+    def of(
+        cls,
+        image: np.ndarray,
+        camera: Pinhole,
+        up: np.ndarray | None = None,
+        tilt_stddev: float = 0.01,
+        camera_height: float = 0.0,
+    ) -> "Picture":
+        rays = camera.resized(camera.width // 2, camera.height // 2).rays()
+        known = [0, 0, 0, tilt_stddev, 0] if up is None else [*up, tilt_stddev, camera_height]
+        return cls(torch.tensor(image), rays, torch.tensor(known, dtype=torch.float32))
 
 
 class Site(nn.Module):
@@ -88,7 +107,6 @@ class SingleImageNetwork(nn.Module):
     def encode(self, image: Tensor) -> Tensor:
         return self.encoder(image, patch_grid(image, self.patches), self.taps)
 
-    @torch.no_grad()
     def predict(
         self,
         image: np.ndarray,
@@ -99,12 +117,15 @@ class SingleImageNetwork(nn.Module):
     ) -> Prediction:
         """For one (H, W, 3) uint8 RGB picture. `camera_height` counts only together with `up`."""
         device = self.encoder.positions.device
-        pixels = torch.tensor(image, device=device).permute(2, 0, 1)[None] / 255
-        rays = camera.resized(camera.width // 2, camera.height // 2).rays(device)[None]
-        known = [0, 0, 0, tilt_stddev, 0] if up is None else [*up, tilt_stddev, camera_height]
-        values = torch.tensor([known], dtype=torch.float32, device=device)
-        with mixed_precision(device) if device.type == "cuda" else nullcontext():
-            return self(pixels, rays, values[:, :3], values[:, 3], values[:, 4])
+        picture = Picture.of(image, camera, up, tilt_stddev, camera_height)
+        return self.predict_one(Picture(*(part.to(device) for part in picture)))
+
+    @torch.no_grad()
+    def predict_one(self, picture: Picture) -> Prediction:
+        """It is on the network's device."""
+        pixels, known = picture.image.permute(2, 0, 1)[None] / 255, picture.known[None]
+        with mixed_precision(pixels.device) if pixels.is_cuda else nullcontext():
+            return self(pixels, picture.rays[None], known[:, :3], known[:, 3], known[:, 4])
 
     def save(self, path: Path, training: Mapping[str, Any]) -> None:
         """The head alone, in half precision."""

@@ -9,7 +9,7 @@ from vmde_ros.simulation.thing import Thing
 
 
 def small_item(m: Materials) -> Thing:
-    """Paper, a book, a cup, a bottle, a bowl, a packet or a toy."""
+    """Paper, a book, a cup, a bottle, a bowl, a cable, a packet or a toy."""
     thing, u, kind = Thing(), m.uniform, m.uniform(0, 1)
     if kind < 0.3:
         thing.box((0, 0, 0), (u(0.12, 0.22), u(0.18, 0.3), m.log_uniform(0.002, 0.07)), m.picture())
@@ -24,7 +24,13 @@ def small_item(m: Materials) -> Thing:
         thing.drum((0, 0, height), width, 0.08, paint, 0.25)
     elif kind < 0.68:
         thing.drum((0, 0, 0), u(0.08, 0.2), u(0.015, 0.1), m.paint(), 1.7)
-    elif kind < 0.85:
+    elif kind < 0.74:
+        x, y, heading, sheath = 0.0, 0.0, 0.0, m.paint(0.1)
+        for _ in range(5):
+            start, heading = (x, y, 0.004), heading + u(-0.9, 0.9)
+            x, y = x + 0.06 * math.cos(heading), y + 0.06 * math.sin(heading)
+            thing.rod(start, (x, y, 0.004), 0.007, sheath)
+    elif kind < 0.87:
         thing.box((0, 0, 0), (u(0.03, 0.2), u(0.05, 0.25), u(0.03, 0.28)), m.picture())
     else:
         return heap(m, u(0.05, 0.2))
@@ -49,6 +55,27 @@ def heap(m: Materials, size: float) -> Thing:
     return thing
 
 
+def bulky_item(m: Materials) -> Thing:
+    """A machine, an exhibit or a pile: large, and like nothing that has a name."""
+    thing, u, size = Thing(), m.uniform, m.log_uniform(0.5, 1.8)
+    material = m.pick(m.paint(), m.board(), m.fabric(), m.face(m.colour(0.3), 0.8, "panels"))
+    extents, solid = (size * u(0.4, 1), size * u(0.4, 1.5), size * u(0.15, 1)), m.pick(*Solid)
+    thing.box((0, 0, 0), extents, material, solid, taper=m.pick((1, 1), (u(0.4, 1.4),) * 2))
+    for _ in range(m.pick(0, 1, 3)):
+        foot = u(-0.4, 0.4) * size, u(-0.4, 0.4) * size, u(0.3, 0.9) * extents[2]
+        thing.include(heap(m, size * u(0.3, 0.8)), foot)
+    thing.depth = size
+    return thing
+
+
+def pendant(m: Materials, ceiling: float) -> Thing:
+    """A lamp or a sign that hangs from there."""
+    thing, drop, size = Thing(), m.uniform(0.1, 0.35) * ceiling, m.uniform(0.2, 0.9)
+    thing.drum((0, 0, ceiling - drop), 0.015, drop, m.metal())
+    thing.include(heap(m, size), (0, 0, ceiling - drop - 0.3 * size))
+    return thing
+
+
 def computer(m: Materials) -> Thing:
     thing, case, width = Thing(), m.paint(0), m.uniform(0.35, 0.62)
     lift = m.pick(0.0, 0.1, 0.14)
@@ -64,7 +91,7 @@ def computer(m: Materials) -> Thing:
 
 
 def floor_item(m: Materials) -> Thing:
-    """A low box, shoes, a bag, a ball, a cable or a heap."""
+    """A low box, shoes, a bag, a ball, a small item or a heap."""
     thing, u, kind = Thing(), m.uniform, m.uniform(0, 1)
     if kind < 0.35:
         material = m.pick(m.cardboard(), m.paint(), m.picture(), m.board())

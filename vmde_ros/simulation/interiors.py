@@ -8,7 +8,7 @@ from enum import Enum
 import numpy as np
 
 from vmde_ros.simulation import furniture, industry
-from vmde_ros.simulation.clutter import floor_item, plant
+from vmde_ros.simulation.clutter import bulky_item, floor_item, pendant, plant
 from vmde_ros.simulation.materials import LAMP, Materials
 from vmde_ros.simulation.outdoors import building, tree
 from vmde_ros.simulation.people import person
@@ -23,7 +23,7 @@ Maker = Callable[[Materials], Thing]
 class Interior(Enum):
     """The range of its length, of its width and of its height, in metres."""
 
-    HOME = (3.2, 16.0), (2.8, 11.0), (2.3, 3.3)
+    HOME = (3.2, 20.0), (2.8, 13.0), (2.3, 3.6)
     OFFICE = (4.0, 24.0), (3.0, 14.0), (2.5, 4.0)
     CORRIDOR = (5.0, 45.0), (1.2, 4.0), (2.3, 3.4)
     SHOP = (8.0, 30.0), (6.0, 18.0), (2.8, 5.0)
@@ -31,7 +31,8 @@ class Interior(Enum):
 
 
 _f, _i = furniture, industry
-_ANYWHERE: tuple[Maker, ...] = (floor_item, floor_item, _f.bin_, _f.chair, person, _i.carton)
+_CLUTTER: tuple[Maker, ...] = (floor_item, floor_item, bulky_item, _i.carton)
+_ANYWHERE: tuple[Maker, ...] = (*_CLUTTER, _f.bin_, _f.chair, person)
 _SEATING: tuple[Maker, ...] = (
     _f.sofa,
     _f.table,
@@ -93,6 +94,8 @@ def build_interior(
         _build_side(builder, kind, walls, side, height)
     spacing = builder.uniform(0.8, 1.5) * height
     _hang_ceiling(builder, height, spacing)
+    for _ in range(builder.pick(0, 0, 1, 3)):
+        builder.place(pendant(builder, height), *builder.anywhere(0.5), overlap=True)
     _add_structure(builder, kind, walls, height)
     if kind in (Interior.WAREHOUSE, Interior.SHOP):
         _add_aisles(builder, kind, height)
@@ -105,7 +108,7 @@ def build_interior(
         velocity = speed * math.cos(yaw), speed * math.sin(yaw), 0.0
         builder.place(maker(builder), *builder.anywhere(0.4), yaw, velocity)
     polish = builder.log_uniform(0.03, 0.35) * builder.chance(0.5)
-    return builder.finish(False, polish, builder.chance(0.8), lamps=(spacing, height - 0.25))
+    return builder.finish(False, polish, builder.chance(0.72), lamps=(spacing, height - 0.25))
 
 
 def _lay_floor(

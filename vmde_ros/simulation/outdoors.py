@@ -6,7 +6,7 @@ import numpy as np
 
 from vmde_ros.simulation.materials import Materials
 from vmde_ros.simulation.scene import Material, Solid
-from vmde_ros.simulation.thing import Thing
+from vmde_ros.simulation.thing import Thing, corners
 
 
 def tree(m: Materials) -> Thing:
@@ -95,13 +95,49 @@ def pole(m: Materials) -> Thing:
     return thing
 
 
+def bollards(m: Materials, length: float) -> Thing:
+    """A row along x."""
+    thing, paint = Thing(), m.pick(m.metal(), m.paint(0.6))
+    width, height = m.log_uniform(0.05, 0.25), m.uniform(0.6, 1.2)
+    for x in np.arange(-length / 2, length / 2, m.uniform(1.2, 4)):
+        thing.drum((x, 0, 0), width, height, paint)
+    return thing
+
+
+def shelter(m: Materials) -> Thing:
+    """A bus stop, a kiosk or a hoarding."""
+    thing, u, frame = Thing(), m.uniform, m.metal()
+    depth, width, height = u(0.2, 2.5), u(1, 6), u(1.4, 3)
+    for x, y in corners(depth / 2, width / 2):
+        thing.box((x, y, 0), (0.08, 0.08, height), frame)
+    thing.box((0, 0, height), (depth + 0.4, width + 0.4, u(0.05, 0.4)), m.paint())
+    lift, thickness = m.pick(0, 0.2, 0.5 * height), m.pick(0.05, depth)
+    panel = m.pick(m.picture(), m.paint(), m.face(m.colour(0.3), 1, "panels"))
+    thing.box(((thickness - depth) / 2, 0, lift), (thickness, width, height - lift), panel)
+    return thing
+
+
+def bank(m: Materials, length: float) -> Thing:
+    """A long mound along x. Its `depth` is its width."""
+    thing, width = Thing(), m.log_uniform(6, 40)
+    height = m.uniform(0.02, 0.2) * width
+    thing.box((0, 0, 0), (length, width, height), m.grass(), taper=(0.7, m.uniform(0.05, 0.5)))
+    thing.depth = width
+    return thing
+
+
 def barrier(m: Materials, length: float) -> Thing:
     """A fence, a hedge, a crash barrier or a tiled wall, along x."""
     thing, u, kind = Thing(), m.uniform, m.uniform(0, 1)
     height = u(0.7, 2.4)
-    if kind < 0.25:
+    if kind < 0.15:
         hedge = replace(m.foliage(2.5), holes=0)
         thing.cushion((0, 0, -0.3), (length, u(0.6, 1.4), height + 0.3), hedge)
+    elif kind < 0.3:
+        leaves, reach = m.foliage(u(1.5, 4)), min(length, 60) / 2
+        for x in np.arange(-reach, reach, 0.6 * height):
+            size = height * u(0.8, 1.6), height * u(0.6, 1), height * u(1, 2.2)
+            thing.ball((x, u(-0.2, 0.2) * height, -0.3 * size[2]), size, leaves)
     elif kind < 0.55:
         tiled = m.textured(m.colour(0.3), 2.5, 1, "bricks", "slabs", "tiles", "stripes", "planks")
         thing.box((0, 0, 0), (length, 0.25, height * m.pick(0.4, 1, 1.8)), tiled)

@@ -29,6 +29,10 @@ class Material:
     glow: float = 0.0  # light of its own, for lamps and screens
     fitted: bool = False  # the texture covers each face once, like a poster
 
+    @property
+    def is_pane(self) -> bool:
+        return max(self.mirror, self.transparency) > 0.5
+
 
 MIRROR = Material((0.5, 0.5, 0.5), mirror=0.92)
 GLASS = Material((0.4, 0.5, 0.5), gloss=0.3, transparency=0.85)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,15 +14,17 @@ from vmde_ros.simulation.episode import Sensor, develop
 from vmde_ros.simulation.interiors import Interior, build_interior
 from vmde_ros.simulation.render import render
 from vmde_ros.simulation.scenarios import any_interior
-from vmde_ros.simulation.scene import Scene
+from vmde_ros.simulation.scene import Scene, Shape, Solid
 from vmde_ros.simulation.scene_builder import SceneBuilder
 from vmde_ros.simulation.streets import build_street, build_yard
+from vmde_ros.simulation.thing import turned
 
 # 4:3, 16:9, very wide and portrait, each of about the default working resolution.
 SIZES = ((320, 240), (368, 208), (504, 152), (240, 320))
 _SIZE_SHARES = {True: (0.3, 0.2, 0.46, 0.04), False: (0.62, 0.24, 0.05, 0.09)}  # by "is a street"
 _SUPERSAMPLING = 1.25
-_HAZARDOUS = 0.2  # share of the worlds: rooms where most views are of a drop or a pane
+_STREETS, _YARDS = 0.22, 0.04  # shares of the worlds
+_HAZARDOUS = 0.2  # rooms where most views are of a drop or a pane
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Still:
     image: np.ndarray  # (H, W, 3) uint8
     depth: np.ndarray  # (H, W) metres; inf for the sky
     floor: np.ndarray  # (H, W) bool: drivable
+    pane: np.ndarray  # (H, W) bool: a mirror or glass
     camera: Pinhole
     up: np.ndarray  # (3,) in the optical frame
     height: float  # of the camera above the floor
@@ -41,13 +44,12 @@ def stills(seed: int, count: int, photographs: bool = False) -> Iterator[Still]:
     random = np.random.default_rng([seed, 3])
     builder = SceneBuilder(random, np.array([[0, 0, 0, 0.5]]), 0.1, photographs)
     draw, interior = random.random(), any_interior(random)
-    street, yard = draw < 0.22, draw > 0.96
-    hazardous = 0.22 <= draw < 0.22 + _HAZARDOUS
+    street, yard = draw < _STREETS, draw > 1 - _YARDS
+    hazardous = _STREETS <= draw < _STREETS + _HAZARDOUS
     if street:
         scene = build_street(builder, builder.uniform(70, 130), builder.pick(1, 6, 6))
     else:
         scene = build_yard(builder) if yard else build_interior(builder, interior, hazardous)
-    drivable = np.array([shape.drivable for shape in scene.shapes])
     lived_in = not street and not yard and interior in (Interior.HOME, Interior.OFFICE)
     for _ in range(count):
         camera = _any_camera(builder, street)
@@ -57,10 +59,15 @@ def stills(seed: int, count: int, photographs: bool = False) -> Iterator[Still]:
                 pose = _on_the_road(builder, on_wheels)
             elif hazardous and on_wheels and builder.hazards and builder.chance(0.8):
                 pose = _before_a_hazard(builder)
+            elif lived_in and not on_wheels and builder.chance(0.35):
+                pose = _over_a_table(builder, scene)
             else:
                 pose = _among_things(builder, on_wheels, interior is Interior.CORRIDOR, yard)
             if _has_a_view(builder, scene, pose, camera):
-                yield _photograph(builder, scene, drivable, pose, camera, on_wheels)
+                # A robot may show in a mirror, but then again it may be too low or too dark.
+                shows = hazardous and on_wheels and builder.chance(0.75)
+                seen = _with_robot(builder, scene, pose) if shows else scene
+                yield _photograph(builder, seen, pose, camera, on_wheels)
                 break
 
 
@@ -98,6 +105,29 @@ def _before_a_hazard(builder: SceneBuilder) -> np.ndarray:
     return _pose(x, y, height, normal(0, 0.02), normal(0.14, 0.1), yaw + normal(0, 0.2))
 
 
+def _with_robot(builder: SceneBuilder, scene: Scene, pose: np.ndarray) -> Scene:
+    """A chassis and a mast or a body, behind the camera."""
+    u, (x, y, height), parts = builder.uniform, pose[:3, 3], []
+    turn = turned(math.atan2(pose[1, 2], pose[0, 2]))
+    width, top = u(0.25, 0.7), height + builder.log_uniform(0.03, 0.9)
+    for breadth, tall in ((width, u(0.3, 1) * height), (width * u(0.15, 1), top)):
+        centre = (x, y, tall / 2 + 0.02) - turn[:, 0] * (breadth / 2 + 0.08)
+        solid = builder.pick(Solid.BOX, Solid.CYLINDER, Solid.ROUNDED)
+        parts.append(
+            Shape(solid, centre, np.array([breadth, breadth, tall]), turn, builder.paint())
+        )
+    return replace(scene, shapes=scene.shapes + parts)
+
+
+def _over_a_table(builder: SceneBuilder, scene: Scene) -> np.ndarray:
+    """Looking down at some small thing, from within about an arm's length."""
+    small = [each for each in scene.shapes if 0.6 < each.centre[2] < 1 and each.size.max() < 0.4]
+    target, normal = builder.pick(*small or scene.shapes).centre, builder.random.normal
+    yaw, pitch = builder.uniform(-math.pi, math.pi), builder.uniform(0.25, 1)
+    x, y, z = target - builder.log_uniform(0.6, 2) * turned(yaw, pitch)[:, 0]
+    return _pose(x, y, max(z, 0.5), normal(0, 0.1), pitch + normal(0, 0.12), yaw + normal(0, 0.2))
+
+
 def _among_things(
     builder: SceneBuilder, on_wheels: bool, corridor: bool, outdoors: bool
 ) -> np.ndarray:
@@ -133,12 +163,7 @@ def _has_a_view(builder: SceneBuilder, scene: Scene, pose: np.ndarray, camera: P
 
 
 def _photograph(
-    builder: SceneBuilder,
-    scene: Scene,
-    drivable: np.ndarray,
-    pose: np.ndarray,
-    camera: Pinhole,
-    on_wheels: bool,
+    builder: SceneBuilder, scene: Scene, pose: np.ndarray, camera: Pinhole, on_wheels: bool
 ) -> Still:
     random, sensor = builder.random, Sensor.at_random(builder.random)
     fine = camera.resized(*(round(side * _SUPERSAMPLING) for side in camera.size))
@@ -146,18 +171,20 @@ def _photograph(
     radiance = cv2.resize(radiance, camera.size, interpolation=cv2.INTER_AREA)
     streak = random.normal(0, 1.5, 2) * builder.chance(0.3)
     image = develop(radiance * np.float32(sensor.gain(radiance)), streak, sensor, random)
-    floor = (drivable[index] & np.isfinite(depth)).astype(np.uint8)
-    depth, floor = (
+    depth, index = (
         cv2.resize(each, camera.size, interpolation=cv2.INTER_NEAREST_EXACT)
-        for each in (depth, floor)
+        for each in (depth, index.astype(np.int32))
     )
+    kinds = [(each.drivable, each.material.is_pane) for each in scene.shapes]
+    floor, pane = np.array(kinds).T[:, index] & np.isfinite(depth)
     up, height = pose[2, :3], float(pose[2, 3])
     # The wall of a hole belongs to the ground's shapes, but nobody drives on it.
     rise = np.tensordot(up.astype(np.float32), camera.rays().numpy(), 1) * depth.clip(max=1e3)
     return Still(
         image,
         depth,
-        (floor > 0) & (rise + height > -0.03 - 0.005 * depth),
+        floor & (rise + height > -0.03 - 0.005 * depth),
+        pane,
         camera,
         up,
         height,

@@ -6,7 +6,17 @@ import numpy as np
 
 from vmde_ros.simulation import furniture, industry
 from vmde_ros.simulation.clutter import floor_item, heap
-from vmde_ros.simulation.outdoors import barrier, bridge, building, bush, pole, tree
+from vmde_ros.simulation.outdoors import (
+    bank,
+    barrier,
+    bollards,
+    bridge,
+    building,
+    bush,
+    pole,
+    shelter,
+    tree,
+)
 from vmde_ros.simulation.people import bicycle, cyclist, person
 from vmde_ros.simulation.scene import Material, Scene
 from vmde_ros.simulation.scene_builder import SceneBuilder
@@ -15,6 +25,7 @@ from vmde_ros.simulation.vehicles import car, lorry
 
 _LANE = 3.3  # metres
 _BEHIND = 25.0
+_ON_THE_PAVEMENT = (pole, pole, pole, person, industry.marker, furniture.bin_, bicycle, shelter)
 
 
 def build_street(builder: SceneBuilder, length: float, speed: float) -> Scene:
@@ -26,16 +37,17 @@ def build_street(builder: SceneBuilder, length: float, speed: float) -> Scene:
     lanes = [_LANE * lane for lane in range(-pick(0, 0, 1, 2), pick(1, 2, 2, 3))]
     edges = lanes[0] - pick(2, 2.3, 4.2, u(2, 9)), lanes[-1] + pick(2, 2.3, 4.2, u(2, 9))
     builder.region = np.array([0, edges[0] + 0.5]), np.array([length - 45, edges[1] - 0.5])
+    in_town = builder.chance(0.35)
     crossing = u(8, length) if builder.chance(0.55) else length + 30
     _paint_road(builder, lanes, length, crossing)
     trees = [tree(builder) for _ in range(4)]
     for side, edge, lane in ((-1, edges[0], lanes[0]), (1, edges[1], lanes[-1])):
         for start, end in ((-_BEHIND, crossing - 6), (crossing + 6, length + 20)):
             if end > start:
-                _build_roadside(builder, side, edge, (start, end), trees)
+                _build_roadside(builder, side, edge, (start, end), trees, in_town)
         if abs(edge - lane) > 4:
             _park_cars(builder, edge - side * 1.05, length)
-    _close_horizon(builder, (length / 2, 0), (length / 2 + 30, u(45, 90)), trees)
+    _close_horizon(builder, (length / 2, 0), (length / 2 + u(30, 80), u(45, 130)), trees)
     if builder.chance(0.2):
         x = u(15, length)
         builder.place(bridge(builder, 2 * max(map(abs, edges))), x, 0, u(-0.3, 0.3), overlap=True)
@@ -92,7 +104,12 @@ def _paint_road(builder: SceneBuilder, lanes: list[float], length: float, crossi
 
 
 def _build_roadside(
-    builder: SceneBuilder, side: int, edge: float, span: tuple[float, float], trees: list[Thing]
+    builder: SceneBuilder,
+    side: int,
+    edge: float,
+    span: tuple[float, float],
+    trees: list[Thing],
+    in_town: bool,
 ) -> None:
     u, pick, chance = builder.uniform, builder.pick, builder.chance
     middle, length, pavement = (span[0] + span[1]) / 2, span[1] - span[0], u(1.2, 5)
@@ -109,23 +126,32 @@ def _build_roadside(
     ):
         foot, size = (middle, edge + side * offset, 0), (length, width, height)
         builder.add(foot, size, material, drivable=kerb < 0.05)
-    setback = pavement + pick(0, u(0, 6), u(3, 22))
-    built_up, wooded, x = pick(0, 0.5, 0.9, 1, 1), pick(0.1, 0.3, 0.7, 1), span[0] + 6
+    if in_town:
+        setback, built_up, wooded = pavement + pick(0, 0, u(0, 15)), 1.0, pick(0, 0.1, 0.3)
+    else:
+        setback = pavement + pick(u(0, 6), u(3, 22), u(10, 50))
+        built_up, wooded = pick(0, 0, 0.5, 0.9), pick(0.1, 0.3, 0.7, 1)
+        if chance(0.3):
+            mound = bank(builder, length)
+            builder.place(mound, middle, edge + side * (u(0.3, 4) + mound.depth / 2), overlap=True)
+    x, bend = span[0] + 6, pick(0, 0, u(0, 0.7))
     while x < span[1] - 6:
         if chance(built_up):
             house = building(builder)
             y = edge + side * (setback + house.depth / 2 + u(0, 1))
-            builder.place(house, x, y, -side * math.pi / 2, overlap=True)
-        x += u(10, 17)
-    if chance(0.5):
-        y = edge + side * pick(0.5, pavement, pavement)
-        builder.place(barrier(builder, length * u(0.5, 1)), middle, y, overlap=True)
+            builder.place(house, x, y, u(-bend, bend) - side * math.pi / 2, overlap=True)
+        x += u(8, 13) if in_town else u(10, 20)
+    if chance(0.2 if in_town else 0.65):
+        y = edge + side * pick(0.5, pavement, pavement, pavement + u(0, 8))
+        builder.place(barrier(builder, length * u(0.3, 1)), middle, y, overlap=True)
+    if chance(0.5 if in_town else 0.15):
+        builder.place(bollards(builder, u(5, 40)), u(*span), edge + side * 0.4, overlap=True)
     for x in np.arange(span[0], span[1], 4.0):
         for _ in range(chance(wooded) + chance(wooded - built_up)):
-            thing, offset = pick(*trees, bush(builder)), builder.log_uniform(1.2, 30)
+            thing, offset = pick(*trees, bush(builder)), builder.log_uniform(1.2, 45)
             builder.place(thing, x + u(-2, 2), edge + side * offset, u(0, 6.3), overlap=True)
-        if chance(0.35):
-            maker = pick(pole, pole, pole, person, industry.marker, furniture.bin_, bicycle)
+        if chance(0.6 if in_town else 0.25):
+            maker = pick(*_ON_THE_PAVEMENT)
             thing = Thing()
             thing.include(maker(builder), (0, 0, kerb))
             y = edge + side * u(0.3, pavement)

@@ -32,7 +32,11 @@ def choose_texture(random: Generator, *kinds: str) -> int:
 class _Atlas:
     def __init__(self) -> None:
         self._texels = np.zeros((len(KINDS) * VARIANTS, _LEVEL_START[-1], 3), np.uint8)
-        self._random, self._painted = np.random.default_rng(0), 0
+        self.repaint(0)
+
+    def repaint(self, seed: int | None) -> None:
+        """From now on each number stands for another texture of its kind."""
+        self._random, self._painted = np.random.default_rng(seed), 0
 
     def up_to(self, texture: int) -> np.ndarray:
         """(textures, texels, 3), with that texture and all before it painted."""
@@ -49,7 +53,8 @@ class _Atlas:
         return self._texels
 
 
-atlas_up_to = _Atlas().up_to
+_atlas = _Atlas()
+atlas_up_to, repaint_textures = _atlas.up_to, _atlas.repaint
 
 
 @inner

@@ -62,10 +62,11 @@ class Walls:
             self._stretch(thing, ends[0], ends[1], paint)
         if m.chance(0.4):  # or the gap itself would be taken for the sign of a pane
             return thing
-        pane = MIRROR if is_mirror else replace(GLASS, transparency=u(0.55, 0.92))
+        mirror = replace(MIRROR, mirror=u(0.75, 0.95))
+        pane = mirror if is_mirror else replace(GLASS, transparency=u(0.55, 0.92))
         thing.box((0, 0, 0), (0.01, width, top), pane)
         # Glass with nothing at its foot cannot be told from a doorway, so it would teach nothing.
-        if not is_mirror or m.chance(0.6):
+        if not is_mirror or m.chance(0.45):
             thing.box((0, 0, 0), (0.04, width, u(0.03, 0.12)), m.pick(m.metal(), self._trim))
         return thing
 

@@ -36,7 +36,9 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     parser.add_argument("--work", type=Path, required=True, help="for samples and checkpoints")
     parser.add_argument("--start", type=Path, help="a network to go on from")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--episodes", type=int, default=800, help="a round; 6 MB of memory each")
+    parser.add_argument(
+        "--episodes", type=int, default=800, help="a round; 6 MB of the device each"
+    )
     parser.add_argument("--minutes", type=float, default=40.0, help="of training in each round")
     parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--seed", type=int, default=1, help="another one gives other worlds")
@@ -64,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         with multiprocessing.get_context("spawn").Pool(options.threads) as pool:
             simulate = partial(parallax_data.write_shard, folder, weights, options.encoder)
             for shard in tqdm(pool.imap(simulate, seeds), "Simulating", len(seeds)):
-                parallax_data.read_shard(shard, groups)
+                parallax_data.read_shard(shard, groups, device)
         limit_threads(options.threads)
         checkpoint = Checkpoint(weights.with_suffix(".checkpoint"), recipe | {"seed": first_seed})
         train(network.placed(device), list(groups.values()), recipe, checkpoint)
@@ -80,7 +82,7 @@ def train(
     device = network.mix.weight.device
 
     def random_loss() -> Tensor:
-        batch = draw_batch(groups, recipe["batch"], device)
+        batch = draw_batch(groups, recipe["batch"])
         with mixed_precision(device):
             prediction = network(*batch.evidence)
         return parallax_loss(prediction, batch)

@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -26,19 +25,19 @@ class Batch(NamedTuple):
     floor: Tensor  # the same shape, bool
 
 
-def draw_batch(groups: list[list[Sample]], size: int, device: torch.device) -> Batch:
+def draw_batch(groups: list[list[Sample]], size: int) -> Batch:
     """Samples of one picture size, recoloured and perhaps mirrored."""
     group = groups[int(torch.multinomial(torch.tensor([float(len(g)) for g in groups]), 1))]
     chosen = [group[index] for index in torch.randint(len(group), (size,)).tolist()]
-    step = -1 if torch.rand(()) < 0.5 else 1
+    mirrored = bool(torch.rand(()) < 0.5)
     picture, costs, hints, priors, log_depth, floor = (
-        torch.from_numpy(np.stack([each[name][:, ::step] for each in chosen]))
-        .to(device)
+        torch.stack([each[name] for each in chosen])
+        .flip([2] if mirrored else [])
         .permute(0, 3, 1, 2)
         .float()
         for name in (*Evidence._fields, "log_depth", "floor")
     )
-    hints[:, MIRRORED_HINTS] *= step
+    hints[:, MIRRORED_HINTS] *= -1 if mirrored else 1
     evidence = Evidence(_recoloured(picture / 255), costs.div_(255), hints, _degraded(priors))
     return Batch(evidence, log_depth, floor > 0)
 

@@ -28,17 +28,17 @@ from vmde_ros.simulation.scene import Lighting
 from vmde_ros.tracking.straightening import resamples
 
 FRAMES_PER_EPISODE = 13
-EPISODES_PER_SHARD = 20
+EPISODES_PER_SHARD = 10
 _FAINTEST = 0.004  # the sky's relative inverse depth; beyond the planes, so that σ learns of it
 _PIXELS = {192 * 144: 0.25, 256 * 192: 0.55, 320 * 240: 0.2}  # shares of the episodes
 _TRACED = 0.4  # shadows and lamps take as long as all the rest
 _WITHOUT_ENCODER = 0.15
 _CPU = torch.device("cpu")
 
-Sample = dict[str, np.ndarray]
+Sample = dict[str, Tensor]
 
 
-def samples(episode: Episode, networks: Networks) -> Iterator[Sample]:
+def samples(episode: Episode, networks: Networks) -> Iterator[dict[str, np.ndarray]]:
     """The network's input and the truth that goes with it, each with its channels last."""
     shown: list[Evidence] = []
 
@@ -111,12 +111,14 @@ def write_shard(folder: Path, weights: Path, encoder: str, first_seed: int) -> P
     return path
 
 
-def read_shard(path: Path, groups: dict[str, list[Sample]]) -> None:
+def read_shard(path: Path, groups: dict[str, list[Sample]], device: torch.device) -> None:
     """Adds its samples to the `groups`, which have one picture size each."""
     with np.load(path) as shard:
         for size in sorted({key.partition("/")[0] for key in shard}):
             parts = {
-                key.partition("/")[2]: shard[key] for key in shard if key.startswith(f"{size}/")
+                key.partition("/")[2]: torch.from_numpy(shard[key]).to(device)
+                for key in shard
+                if key.startswith(f"{size}/")
             }
             rows = zip(*parts.values(), strict=True)
             groups.setdefault(size, []).extend(dict(zip(parts, row, strict=True)) for row in rows)

@@ -28,13 +28,14 @@ def _in_a_drop(batch: Batch) -> Tensor:
 
 def supervised_loss(prediction: Prediction, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
     """The total, and its terms. The depth fits about the median, and the stddevs what is left."""
-    weights = pixel_weights(batch.log_depth, batch.floor > 0, batch.sky, _in_a_drop(batch))
+    hazard = _in_a_drop(batch) | batch.pane
+    weights = pixel_weights(batch.log_depth, batch.floor, batch.sky, hazard)
     error = prediction.log_depth - batch.log_depth
     precision = ~batch.sky / prediction.stddev.detach() ** 2 + 1e-6
     shared = (precision * error).sum((2, 3), keepdim=True) / precision.sum((2, 3), keepdim=True)
     scale_is_free = (batch.viewpoint.camera_height == 0).view(-1, 1, 1, 1)
     residual = error - shared * scale_is_free
-    likelihood = torch.where(batch.floor > 0, prediction.floor, 1 - prediction.floor)
+    likelihood = torch.where(batch.floor, prediction.floor, 1 - prediction.floor)
     terms = {
         "depth": (weights * (residual.abs() + _CAUTION * residual * ~scale_is_free)).mean(),
         "slopes": _slope_error(error, weights),

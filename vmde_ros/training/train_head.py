@@ -24,7 +24,7 @@ from vmde_ros.training.single_image_data import Batch, PictureStore, Simulators
 from vmde_ros.training.single_image_loss import supervised_loss
 
 SEEDS_PER_RUN = 10_000_000  # tests and benchmarks use those of run 0
-_PATCH_COUNTS = (192, 300, 300)  # so that one head serves either
+_PATCH_COUNTS = (192, 300)  # so that one head serves either
 _RATE, _WEIGHT_DECAY = 1.5e-3, 0.08
 _DROPOUT = 0.15
 _REUSED_PICTURES = 2400  # 2.3 MB each
@@ -41,9 +41,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     )
     parser.add_argument("--reuse", type=int, default=1, help="steps for each batch encoded")
     parser.add_argument("--workers", type=int, default=max(1, (os.cpu_count() or 1) - 1))
-    parser.add_argument(
-        "--keep", type=int, default=25_000, help="pictures of each size, 0.4 MB each"
-    )
+    parser.add_argument("--keep", type=int, default=70_000, help="pictures, 0.46 MB each")
     parser.add_argument("--start", type=Path, help="a head to go on from")
     parser.add_argument("--seed", type=int, default=1, help="another one gives other worlds")
     parser.add_argument("--encoder", default="", help="its folder, if not that of `vmde fetch`")
@@ -114,7 +112,8 @@ def main(argv: Sequence[str] | None = None) -> None:
                 checkpoint.save(head, optimizer, progress)
                 network.save(options.output, {**asdict(progress), "batch": options.batch})
                 figures = "  ".join(f"{name} {term.item():.3f}" for name, term in terms.items())
-                print(f"{saved:.0f} s  {progress.steps} steps  {pictures} pictures  {figures}")
+                counts = f"{saved:.0f} s  {progress.steps} steps  {pictures} pictures"
+                print(counts, figures, sep="  ", flush=True)
 
 
 def _loss(head: Head, features: Tensor, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
