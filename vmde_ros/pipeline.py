@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,19 +79,20 @@ class Pipeline:
         return self.process_frame(self._feed.frame(image, seconds, odom_from_camera))
 
     def process_frame(self, frame: Frame) -> DepthEstimate:
-        return self.begin(frame)()
+        return self.begin(frame)()()
 
     def process_frames(self, frames: Iterable[Frame]) -> Iterator[DepthEstimate]:
-        """The same results, sooner: a frame is tracked while the one before it gets its depth."""
+        """The same results, sooner: while a frame gets its depth, others are tracked and mapped."""
         with SecondThread(self.settings) as second:
-            yield from second.in_turn(map(self.begin, frames))
+            yield from (finish() for finish in second.in_turn(map(self.begin, frames)))
 
-    def begin(self, recorded: Frame) -> Callable[[], DepthEstimate]:
-        """The algorithm, in its order. The second half is returned, to be called once.
+    def begin(self, recorded: Frame) -> Callable[[], Callable[[], DepthEstimate]]:
+        """The algorithm, in its order. Each of its three parts returns the next, to be called once.
 
-        It may run on another thread while the next frame begins, but not beside another such half.
+        A part may run beside another frame's other parts, but each takes the frames in order.
         """
         stages, ended = self._stages_for(recorded), self._ended
+        settings, missing = self.settings, self._networks.missing
         frame, corrections = stages.calibrator.prepare(recorded)
         window = stages.tracker.track(frame, corrections)
         ended("tracking and adjustment")
@@ -98,23 +100,23 @@ class Pipeline:
         ended("calibration")
 
         @torch.inference_mode()
-        def finish() -> DepthEstimate:
-            settings, missing = self.settings, self._networks.missing
+        def estimate_depth() -> Callable[[], DepthEstimate]:
             measurement = stages.depth.measure(window)
             ended("parallax and memory")
             ground = stages.ground.update(window, measurement, calibration.depth_stddev)
             ended("floor and scale")
             estimate = stages.depth.fuse(window, measurement, ground, settings)
             ended("fusion and mask")
+            return partial(finish, estimate, Findings(recorded, calibration, ground.readings))
+
+        def finish(estimate: DepthEstimate, findings: Findings) -> DepthEstimate:
             estimate = replace(estimate, obstacles=stages.map.update(estimate))
             ended("obstacles")
-            estimate = as_recorded(
-                estimate, window, Findings(recorded, calibration, ground.readings)
-            )
+            estimate = as_recorded(estimate, window, findings)
             warning = stages.diagnosis.warning(estimate, window, settings)
             return replace(estimate, warning=warning and f"{warning} {missing}".strip())
 
-        return finish
+        return estimate_depth
 
     @torch.inference_mode()
     def _stages_for(self, frame: Frame) -> _Stages:

@@ -5,6 +5,7 @@ has to be calibrated.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,8 +18,24 @@ from vmde_ros.networks.dinov2 import TransformerBlock
 _BLOCK = 16  # outputs, and inputs
 _CHAIN_LIMIT = 128  # times an input of 255, it still fits in 16 bits
 
+Calls = list[tuple[Any, ...]]  # each a kernel and its arguments
 
-class _Int8Layer(nn.Module):
+
+class _Planned(nn.Module):
+    """Its kernels run in one go. After each, a thread might wait long to get the GIL back."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        calls: Calls = []
+        result = self.plan(calls, np.ascontiguousarray(x.numpy()))
+        compiled.run_all(calls)
+        return torch.from_numpy(result)
+
+    def plan(self, calls: Calls, x: np.ndarray) -> np.ndarray:
+        """Adds to the `calls`, and returns the array that they will fill."""
+        raise NotImplementedError
+
+
+class _Int8Layer(_Planned):
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         """`weight` is (outputs, side, side, channels)."""
         super().__init__()
@@ -38,49 +55,63 @@ class Int8Linear(_Int8Layer):
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         super().__init__(weight[:, None, None], bias)
 
-    def forward(self, x: Tensor) -> Tensor:
-        rows = np.ascontiguousarray(x.numpy()).reshape(-1, x.shape[-1])
-        result = np.empty((len(rows), self._outputs), np.float32)
-        compiled.int8_linear(rows, self._weights, self._columns, result)
-        return torch.from_numpy(result.reshape(*x.shape[:-1], -1))
+    def plan(self, calls: Calls, x: np.ndarray) -> np.ndarray:
+        result = np.empty((*x.shape[:-1], self._outputs), np.float32)
+        calls.append(self.call(x, result))
+        return result
+
+    def call(self, x: np.ndarray, result: np.ndarray, adds: bool = False) -> tuple[Any, ...]:
+        rows, outputs = (each.reshape(-1, each.shape[-1]) for each in (x, result))
+        return compiled.int8_linear, rows, self._weights, self._columns, adds, outputs
 
 
 class Int8Convolution(_Int8Layer):
     """For one picture, best with its channels last."""
 
-    def __init__(self, layer: nn.Conv2d) -> None:
+    def __init__(self, layer: nn.Conv2d, rectifies: bool = False) -> None:
         super().__init__(layer.weight.permute(0, 2, 3, 1), layer.get_parameter("bias"))
         self._stride, self._padding = layer.stride[0], int(layer.padding[0])
+        self._rectifies = rectifies
 
     def forward(self, x: Tensor) -> Tensor:
-        (pixels,) = np.ascontiguousarray(x.numpy().transpose(0, 2, 3, 1))
-        size = ((side + 2 * self._padding - self._side) // self._stride + 1 for side in x.shape[2:])
-        result = np.empty((1, *size, self._outputs), np.float32)
-        compiled.int8_convolution(
-            pixels, self._weights, self._columns, self._stride, self._padding, result[0]
-        )
-        return torch.from_numpy(result.transpose(0, 3, 1, 2))
+        return super().forward(x[0].permute(1, 2, 0))[None].permute(0, 3, 1, 2)
+
+    def plan(self, calls: Calls, x: np.ndarray, onto: np.ndarray | None = None) -> np.ndarray:
+        """`x` is (H, W, C). The result is added `onto` that array, before it is rectified."""
+        size = ((side + 2 * self._padding - self._side) // self._stride + 1 for side in x.shape[:2])
+        result = np.empty((*size, self._outputs), np.float32) if onto is None else onto
+        how = self._stride, self._padding, onto is not None, self._rectifies
+        calls.append((compiled.int8_convolution, x, self._weights, self._columns, *how, result))
+        return result
 
 
-class Int8Block(nn.Module):
+class Int8Block(_Planned):
     """A `TransformerBlock`, for one picture."""
 
     def __init__(self, block: TransformerBlock) -> None:
         super().__init__()
-        self.heads, self.norm1, self.norm2 = block.heads, block.norm1, block.norm2
-        self.qkv, self.merge, self.expand, self.contract = map(
-            _quantised, (block.qkv, block.merge, block.expand, block.contract)
+        self._heads = block.heads
+        self._norms = [
+            (torch.stack([norm.weight, norm.bias]).detach().numpy(), norm.eps)
+            for norm in (block.norm1, block.norm2)
+        ]
+        self.qkv, self.merge, self.expand, self.contract = (
+            Int8Linear(layer.weight, layer.bias)
+            for layer in (block.qkv, block.merge, block.expand, block.contract)
         )
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        count = tokens.shape[1]
-        qkv = self.qkv(self.norm1(tokens)).numpy().reshape(count, 3, self.heads, -1)
-        attended = np.empty((count, *qkv.shape[2:]), np.float32)
-        compiled.attention(qkv, attended)
-        tokens = self.merge(torch.from_numpy(attended).view_as(tokens)).add_(tokens)
-        hidden = self.expand(self.norm2(tokens))
-        compiled.gelu(hidden.numpy().reshape(-1))
-        return self.contract(hidden).add_(tokens)
+    def plan(self, calls: Calls, x: np.ndarray) -> np.ndarray:
+        tokens, between = x[0].copy(), np.empty_like(x[0])
+        calls.append((compiled.layer_norm, tokens, *self._norms[0], between))
+        by_head = between.reshape(len(tokens), self._heads, -1)
+        qkv = self.qkv.plan(calls, between).reshape(len(tokens), 3, *by_head.shape[1:])
+        calls.append((compiled.attention, qkv, by_head))
+        calls.append(self.merge.call(between, tokens, adds=True))
+        calls.append((compiled.layer_norm, tokens, *self._norms[1], between))
+        hidden = self.expand.plan(calls, between)
+        calls.append((compiled.gelu, hidden.reshape(-1)))
+        calls.append(self.contract.call(hidden, tokens, adds=True))
+        return tokens[None]
 
 
 def quantise(network: nn.Module, parts: Iterable[str]) -> None:
@@ -97,6 +128,9 @@ def _quantised(module: nn.Module) -> nn.Module:
         return Int8Linear(module.weight, module.bias)
     if isinstance(module, nn.Conv2d):
         return Int8Convolution(module)
+    if isinstance(module, nn.Sequential) and isinstance(module[-1], nn.ReLU):
+        layers = list[Any](module)[::2]  # each is followed by one
+        return nn.Sequential(*(Int8Convolution(layer, rectifies=True) for layer in layers))
     quantise(module, [name for name, _ in module.named_children()])
     return module
 

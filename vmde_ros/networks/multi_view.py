@@ -138,8 +138,7 @@ class ParallaxNetwork(nn.Module):
     def inputs(self, evidence: Evidence, of_cells: Tensor) -> list[Tensor]:
         """What `mix` takes, each of about unit size. The costs come first."""
         (picture, costs, hints, priors), dtype = evidence, self.mix.weight.dtype
-        brightness = picture.mean(dim=(1, 2, 3), keepdim=True)
-        seen = self.look(((picture - brightness) / (brightness + 0.1)).to(dtype)).relu_()
+        seen = self.look(levelled(picture).to(dtype)).relu_()
         centred = costs.to(seen.dtype).mul(4).sub_(1)
         planes = (priors[:, :PRIORS] - PLANES / 2) * priors[:, PRIORS : 2 * PRIORS].sign() / 8
         recalled = self.recall(torch.cat([planes, priors[:, PRIORS:]], dim=1).to(dtype)).relu_()
@@ -169,6 +168,11 @@ class ParallaxNetwork(nn.Module):
 
     def placed(self, device: torch.device) -> "ParallaxNetwork":
         return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def levelled(picture: Tensor) -> Tensor:
+    brightness = picture.mean(dim=(1, 2, 3), keepdim=True)
+    return (picture - brightness) / (brightness + 0.1)
 
 
 def cell_priors(priors: Tensor) -> Tensor:

@@ -11,13 +11,13 @@ from torch import Tensor
 
 PLANES = 32
 NEAREST, FARTHEST = 7.0, 0.02  # relative inverse depths that can be estimated
-_KNEE = 0.35  # spacing is even in inverse depth below this, and even in log depth above
-_STEP = math.log1p(NEAREST / _KNEE) / (PLANES - 2)
+KNEE = 0.35  # spacing is even in inverse depth below this, and even in log depth above
+STEP = math.log1p(NEAREST / KNEE) / (PLANES - 2)
 
 
 def inverse_depth_at(plane: Tensor) -> Tensor:
-    return _KNEE * torch.exp(_STEP * (plane - 1)) - _KNEE
+    return KNEE * torch.exp(STEP * (plane - 1)) - KNEE
 
 
 def plane_at(inverse_depth: Tensor) -> Tensor:
-    return (torch.log1p(inverse_depth / _KNEE) / _STEP + 1).clamp(max=PLANES - 1)
+    return (torch.log1p(inverse_depth / KNEE) / STEP + 1).clamp(max=PLANES - 1)

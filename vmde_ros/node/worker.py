@@ -70,9 +70,9 @@ class Worker:
             wait(self._finishing)
             self._finishing = [second.start(partial(self._finish, finish, result.stamp))]
 
-    def _finish(self, finish: Callable[[], DepthEstimate], stamp: int) -> None:
+    def _finish(self, finish: Callable[[], Callable[[], DepthEstimate]], stamp: int) -> None:
         try:
-            self._deliver(_attempt(finish, stamp))
+            self._deliver(_attempt(lambda: finish()(), stamp))
         except Exception as error:
             self.failure = error
 

@@ -7,9 +7,11 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <stdexcept>
 #include <tuple>
 #include <type_traits>
+#include <vector>
 
 using Index = Py_ssize_t;
 
@@ -96,14 +98,40 @@ struct WithoutGil {
   ~WithoutGil() { PyEval_RestoreThread(state); }
 };
 
+// A kernel with its arguments, which it holds on to.
+struct Call {
+  virtual ~Call() = default;
+  virtual void run() = 0;
+};
+using Calls = std::vector<std::unique_ptr<Call>>;
+using Prepare = std::unique_ptr<Call> (*)(PyObject* const*, Index);
+
 template <class... Parameters>
-PyObject* call(void (*kernel)(Parameters...), PyObject* const* objects, Index count) {
-  try {
+struct CallOf : Call {
+  CallOf(void (*kernel)(Parameters...), PyObject* const* objects, Index count) : kernel(kernel) {
     require(count == sizeof...(Parameters), "wrong number of arguments");
-    std::tuple<Argument<Parameters>...> arguments;
     std::apply([&](auto&... each) { (each.read(*objects++), ...); }, arguments);
-    WithoutGil released;
+  }
+  void run() override {
     std::apply([&](auto&... each) { kernel(each.value...); }, arguments);
+  }
+  void (*kernel)(Parameters...);
+  std::tuple<Argument<Parameters>...> arguments;
+};
+
+template <auto kernel>
+std::unique_ptr<Call> prepared(PyObject* const* objects, Index count) {
+  return std::unique_ptr<Call>(new CallOf(kernel, objects, count));
+}
+
+// Runs the calls that `gather` lists, and gives up the GIL once for all of them.
+template <class Gather>
+PyObject* run_calls(Gather gather) {
+  try {
+    Calls calls;
+    gather(calls);
+    WithoutGil released;
+    for (auto& call : calls) call->run();
   } catch (const std::invalid_argument& error) {
     PyErr_SetString(PyExc_ValueError, error.what());
     return nullptr;
@@ -115,7 +143,13 @@ PyObject* call(void (*kernel)(Parameters...), PyObject* const* objects, Index co
 
 template <auto kernel>
 PyObject* bound(PyObject*, PyObject* const* objects, Index count) {
-  return call(kernel, objects, count);
+  return run_calls([&](Calls& calls) { calls.push_back(prepared<kernel>(objects, count)); });
 }
 
-#define KERNEL(name) {#name, (PyCFunction)(void (*)())bound<name>, METH_FASTCALL, nullptr}
+struct Kernel {
+  PyMethodDef method;
+  Prepare prepare;
+};
+
+#define KERNEL(name) \
+  {{#name, (PyCFunction)(void (*)())bound<name>, METH_FASTCALL, nullptr}, prepared<name>}

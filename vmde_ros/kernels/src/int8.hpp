@@ -41,6 +41,11 @@ struct Scale {
   }
 };
 
+// What becomes of a layer's output: it may be added to what `result` holds, and then rectified.
+struct Ending {
+  bool adds, rectifies;
+};
+
 struct Row {
   const uint8_t* bytes;
   Scale scale;
@@ -48,7 +53,8 @@ struct Row {
 
 // Up to kRowsInCache rows of the result. A row's inputs lie in segments, `pitch` bytes apart.
 inline void multiply(const Row* rows, Index count, Index pitch, Weights weights, Columns columns,
-                     float* result, Index outputs) {
+                     Ending ending, float* result, Index outputs) {
+  const Floats lowest = Floats{} + (ending.rectifies ? 0.0f : -INFINITY);
   for (Index block = 0; block < weights.shape[0]; ++block) {
     const Index first = block * kOutputs, width = smaller<Index>(kOutputs, outputs - first);
     for (Index top = 0; top < count; top += kRows) {
@@ -63,11 +69,14 @@ inline void multiply(const Row* rows, Index count, Index pitch, Weights weights,
         if (top + row >= count) break;
         const Scale scale = rows[top + row].scale;
         float partial[kOutputs], *place = result + (top + row) * outputs + first;
+        float* whole_block = width == kOutputs ? place : partial;
+        if (width < kOutputs && ending.adds) std::copy_n(place, width, partial);
         FOR_UNROLLED (int v = 0, o = 0; v < kVectors; ++v, o += kLanes) {
           const Floats sum = __builtin_convertvector(whole[row][v], Floats) -
                              (scale.zero + kLowest) * load(totals + o);
-          store((width == kOutputs ? place : partial) + o,
-                sum * scale.step * load(steps + o) + load(biases + o));
+          Floats value = sum * scale.step * load(steps + o) + load(biases + o);
+          if (ending.adds) value += load(whole_block + o);
+          store(whole_block + o, larger(lowest, value));
         }
         if (width < kOutputs) std::copy_n(partial, width, place);
       }
@@ -86,7 +95,7 @@ inline void expect_layout(Weights weights, Columns columns, Index segments, Inde
 
 // Each row has its own scale.
 inline void int8_linear(Array<const float, 2> input, int8::Weights weights, int8::Columns columns,
-                        Array<float, 2> result) {
+                        bool adds, Array<float, 2> result) {
   using namespace int8;
   const auto [count, inputs] = input.shape;
   result.expect({count, result.shape[1]});
@@ -99,14 +108,14 @@ inline void int8_linear(Array<const float, 2> input, int8::Weights weights, int8
       rows[row] = {bytes + row * inputs, Scale::of(&input(top + row), inputs)};
       rows[row].scale.quantise(&input(top + row), inputs, bytes + row * inputs);
     }
-    multiply(rows, taken, 0, weights, columns, &result(top), result.shape[1]);
+    multiply(rows, taken, 0, weights, columns, {adds, false}, &result(top), result.shape[1]);
   }
 }
 
-// Channels last, with a square kernel and one scale for the whole input.
+// Channels last, with a square kernel and one scale for the whole input, which may be the result.
 inline void int8_convolution(Array<const float, 3> input, int8::Weights weights,
-                             int8::Columns columns, Index stride, Index padding,
-                             Array<float, 3> result) {
+                             int8::Columns columns, Index stride, Index padding, bool adds,
+                             bool rectifies, Array<float, 3> result) {
   using namespace int8;
   const auto [height, width, channels] = input.shape;
   const Index side = weights.shape[1], outputs = result.shape[2];
@@ -132,6 +141,19 @@ inline void int8_convolution(Array<const float, 3> input, int8::Weights weights,
       rows[row] = {bytes + stride * (y * pitch + x * channels), scale};
       if (++x == result.shape[1]) x = 0, ++y;
     }
-    multiply(rows, taken, pitch, weights, columns, result.data + top * outputs, outputs);
+    multiply(rows, taken, pitch, weights, columns, {adds, rectifies}, result.data + top * outputs,
+             outputs);
   }
+}
+
+// Adds to each pixel of `result` its nearest in `coarse`, as PyTorch chooses that. Channels last.
+inline void add_enlarged(Array<const float, 3> coarse, Array<float, 3> result) {
+  const Index height = result.shape[0], width = result.shape[1], channels = result.shape[2];
+  require(coarse.size() > 0 && coarse.shape[2] == channels, "the arrays' channels differ");
+  for (Index y = 0; y < height; ++y)
+    for (Index x = 0; x < width; ++x) {
+      const float* in = &coarse(y * coarse.shape[0] / height, x * coarse.shape[1] / width);
+      float* out = &result(y, x);
+      FOR_SIMD (Index i = 0; i < channels; ++i) out[i] += in[i];
+    }
 }

@@ -1,4 +1,4 @@
-// The cost volume, and the arithmetic after the parallax network's layers.
+// The cost volume, and the arithmetic around the parallax network's layers.
 #pragma once
 
 #include <algorithm>
@@ -9,6 +9,7 @@ namespace parallax {
 
 constexpr int kPlanes = 32, kMargin = 3;
 constexpr int kSources = 3, kPriors = 2, kTrusts = kSources + kPriors;
+constexpr int kPriorMaps = 2 * kPriors + 1, kAround = 5;
 using Four = float __attribute__((vector_size(16)));
 
 INLINE Four pair_sums(Four a, Four b) {
@@ -82,6 +83,64 @@ inline void matching_costs(Array<const float, 2> view, Array<const float, 3> sou
         }
       }
   }
+}
+
+// `ParallaxNetwork.inputs` side by side, and `cell_priors`. `seen` is the picture's features, and
+// `recall` that layer's weights as (prior map, pixel of a cell), then its bias, in rows of 16.
+inline void parallax_inputs(Array<const float, 3> costs, Array<const float, 3> hints,
+                            Array<const float, 3> seen, Array<const float, 3> priors,
+                            Array<const float, 2> recall, Array<float, 3> inputs,
+                            Array<float, 3> of_cells) {
+  using namespace parallax;
+  constexpr int kCosts = kSources * kPlanes, kWidth = 16;
+  const Index rows = inputs.shape[0], columns = inputs.shape[1];
+  const Index recalled =
+      inputs.shape[2] - kCosts - hints.shape[0] - seen.shape[2] - kPriors * kAround;
+  require(recalled >= 0 && recalled <= kWidth, "the array of inputs has the wrong width");
+  costs.expect({rows, columns, kCosts});
+  hints.expect({hints.shape[0], rows, columns});
+  seen.expect({rows, columns, seen.shape[2]});
+  priors.expect({kPriorMaps, 2 * rows, 2 * columns});
+  recall.expect({4 * kPriorMaps + 1, kWidth});
+  of_cells.expect({2 * kPriors, rows, columns});
+  for (Index y = 0; y < rows; ++y)
+    for (Index x = 0; x < columns; ++x) {
+      const auto prior = [&](int map, int pixel) {
+        return priors(map, 2 * y + pixel / 2, 2 * x + pixel % 2);
+      };
+      const float* cost = &costs(y, x);
+      float *centred = &inputs(y, x), *out = centred + kCosts;
+      FOR_SIMD (int i = 0; i < kCosts; ++i) centred[i] = 4 * cost[i] - 1;
+      for (Index i = 0; i < hints.shape[0]; ++i) *out++ = hints(i, y, x);
+      out = std::copy_n(&seen(y, x), seen.shape[2], out);
+
+      Floats sums[kWidth / kLanes];
+      std::memcpy(sums, &recall(4 * kPriorMaps), sizeof sums);
+      FOR_UNROLLED (int map = 0; map < kPriorMaps; ++map)
+        FOR_UNROLLED (int pixel = 0; pixel < 4; ++pixel) {
+          float value = prior(map, pixel);
+          if (map < kPriors) value = (value - kPlanes / 2) * (prior(kPriors + map, pixel) > 0) / 8;
+          FOR_UNROLLED (int v = 0; v < kWidth / kLanes; ++v)
+            sums[v] += value * load(&recall(4 * map + pixel, v * kLanes));
+        }
+      for (Floats& sum : sums) sum = larger(sum, Floats{});
+      std::memcpy(out, sums, recalled * sizeof(float));
+      out += recalled;
+
+      for (int map = 0; map < kPriors; ++map) {
+        float plane = 0, known = 1, found[kAround + 1] = {};
+        for (int pixel = 0; pixel < 4; ++pixel)
+          plane += prior(map, pixel) / 4, known *= prior(kPriors + map, pixel) > 0;
+        of_cells(map, y, x) = plane, of_cells(kPriors + map, y, x) = known;
+        const int whole = int(clamped<float>(plane, -kPlanes, kPlanes));
+        for (int i = 0; i <= kAround; ++i)
+          for (int source = 0; source < kSources; ++source)
+            found[i] +=
+                centred[source * kPlanes + clamped(whole + i - kAround / 2, 0, kPlanes - 1)];
+        for (int i = 0; i < kAround; ++i)
+          *out++ = known * (found[i] + (plane - std::floor(plane)) * (found[i + 1] - found[i]));
+      }
+    }
 }
 
 // As in networks/multi_view.py. For each cell, `heads` holds the planes' scores, the trust in

@@ -155,3 +155,22 @@ inline void gelu(Array<float, 1> values) {
     values.data[i] = x * (0.5f + t * (3.97870340e-01f + q * low));
   }
 }
+
+// Of each row. `affine` holds the gains, and then the biases.
+inline void layer_norm(Array<const float, 2> tokens, Array<const float, 2> affine, float epsilon,
+                       Array<float, 2> result) {
+  const Index width = tokens.shape[1];
+  affine.expect({2, width});
+  result.expect(tokens.shape);
+  for (Index row = 0; row < tokens.shape[0]; ++row) {
+    const float *in = &tokens(row), *gains = &affine(0), *biases = &affine(1);
+    float mean = 0, squares = 0, *out = &result(row);
+#pragma omp simd reduction(+ : mean)
+    for (Index i = 0; i < width; ++i) mean += in[i];
+    mean /= width;
+#pragma omp simd reduction(+ : squares)
+    for (Index i = 0; i < width; ++i) squares += squared(in[i] - mean);
+    const float gain = 1 / std::sqrt(squares / width + epsilon);
+    FOR_SIMD (Index i = 0; i < width; ++i) out[i] = (in[i] - mean) * gain * gains[i] + biases[i];
+  }
+}
