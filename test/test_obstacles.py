@@ -17,7 +17,9 @@ from exact_world import (
 )
 
 from vmde_ros.geometry.pose import transform
+from vmde_ros.mapping.local_map import LocalMap
 from vmde_ros.mapping.obstacles import BLOCKED, FREE, UNKNOWN
+from vmde_ros.settings import Settings
 
 ROOM = [FLOOR, FAR_WALL]
 LANE = (-0.2, 0.2)
@@ -303,3 +305,19 @@ def test_a_vague_island_in_the_floor_takes_back_what_was_free():
     hole = (np.abs(estimate.depth - 1.3) < 0.3) & (heights_of(estimate) < 0.01)
     vague = replace(estimate, stddev=np.where(hole, 0.15, 0.02) * estimate.depth)
     assert 0.9 < obstacles(estimate, vague).free[AHEAD] < 1.2
+
+
+def test_between_measurements_a_fast_camera_is_looked_at_only_if_something_came():
+    def scan_after(seconds, changed):
+        local_map = LocalMap(Settings())
+        local_map.update(replace(estimate_of([*ROOM, CRATE]), changed=np.zeros_like(changed)))
+        later = estimate_of([*ROOM, CRATE, LOW_BOX], x=0.1, seconds=seconds)
+        return local_map.update(replace(later, changed=changed)).scan[AHEAD]
+
+    nothing = np.zeros((192, 256), bool)
+    patch = nothing.copy()
+    patch[20:40, 20:40] = True
+    assert scan_after(0.033, nothing) == pytest.approx(1.4, abs=0.05)
+    assert [scan_after(0.033, patch), scan_after(0.1, nothing)] == pytest.approx(
+        [0.9] * 2, abs=0.05
+    )

@@ -1,15 +1,18 @@
 """A square of cells that rolls with the robot, and remembers what has left the view."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 
 from vmde_ros.estimate import DepthEstimate
+from vmde_ros.frame import NANOSECONDS
+from vmde_ros.geometry.floor import Floor
 from vmde_ros.geometry.pose import transform
 from vmde_ros.kernels.map import polar
-from vmde_ros.mapping.heights import Heights
+from vmde_ros.mapping.heights import Heights, patches
 from vmde_ros.mapping.level_view import LevelView
 from vmde_ros.mapping.motion import Motion
 from vmde_ros.mapping.obstacle_points import ObstaclePoints
@@ -23,6 +26,7 @@ _SIDE = 2 * _RADIUS + 1
 _RAY_STEPS = np.arange(0, _RADIUS, 0.5, dtype=np.float32)  # in cells
 _LEAST_PATCH = 0.04  # of the picture's side; smaller changes are noise
 _MAX_REMEMBERED_STDDEV = 0.12  # of log range; a vaguer obstacle blocks for its own frame
+_SOON = 0.09 * NANOSECONDS
 _START_RADIUS = 2.2  # times the nearest floor's range: what driving off never brings into view
 
 # The states of a cell. All but the last two are unknown in the grid.
@@ -39,6 +43,27 @@ _OCCUPANCY = np.array([UNKNOWN] * _FREE + [FREE, BLOCKED], np.int8)
 _WHEN_NEAR, _WHEN_PASSED = np.tile(np.arange(_BLOCKED + 1, dtype=np.uint8), (2, 1))
 _WHEN_NEAR[[_AROUND_START, _LIKELY_FREE]] = _NEAR_START, _NEAR_LIKELY
 _WHEN_PASSED[[_AROUND_START, _LIKELY_FREE]] = _PASSED_START, _PASSED_LIKELY
+
+
+def _without_noise(changed: np.ndarray) -> np.ndarray:
+    side = round(_LEAST_PATCH * np.sqrt(changed.size)) | 1
+    return patches(changed, side, side)
+
+
+class _Look(NamedTuple):
+    """The map with what holds only for one picture."""
+
+    stamp: int
+    changed: np.ndarray | None
+    cells: np.ndarray
+    points: ObstaclePoints
+
+    def is_outdated_by(self, estimate: DepthEstimate) -> bool:
+        """A fast camera's next picture has no news, unless it was measured or something came."""
+        if "parallax" in estimate.sources or self.changed is None or estimate.changed is None:
+            return True
+        recent = 0 < estimate.frame.stamp - self.stamp < _SOON
+        return not recent or bool(_without_noise(estimate.changed & ~self.changed).any())
 
 
 class LocalMap:
@@ -63,22 +88,9 @@ class LocalMap:
         if estimate.floor is None:
             return None
         after_jump, self._after_jump = self._after_jump, False
-        self._roll_to(body)
-
-        # Where the witnesses of scale disagree, the world is taken at the smaller size.
-        scale = float(np.exp(estimate.scale_dispute))
-        view = LevelView.of(estimate, estimate.floor.up, scale, self._intruding(estimate.changed))
-        scale_stddev = min(float(estimate.scale_stddev), 1.0)
-        height = apparent_height(view, float(estimate.floor.height * scale), scale_stddev)
-        floor = replace(estimate.floor, height=height)
-        heights = Heights(view, floor, scale_stddev, self._low * scale, self._high)
-        seen = sweep(heights, scale_stddev, self._motion.is_turning)
-        camera = np.append(estimate.odom_from_camera[:2, 3], floor.height)
-
-        # What the robot has driven onto is not there.
-        self._points = self._points[np.hypot(*(self._points.xy - body).T) > 2 * self._resolution]
-        points = self._update_points(view, seen, camera, yaw, scale_stddev)
-        cells = self._update_cells(view, seen, camera, yaw, body, points)
+        if self._look is None or self._look.is_outdated_by(estimate):
+            self._look = self._looked(estimate, estimate.floor, body, yaw)
+        cells, points = self._look.cells, self._look.points
         scan, free, seen_free = self._scans(cells, points, body, yaw)
 
         floor_z = float(estimate.odom_from_camera[2, 3] - estimate.floor.height)
@@ -96,10 +108,30 @@ class LocalMap:
             after_jump,
         )
 
+    def _looked(self, estimate: DepthEstimate, floor: Floor, body: np.ndarray, yaw: float) -> _Look:
+        self._roll_to(body)
+
+        # Where the witnesses of scale disagree, the world is taken at the smaller size.
+        scale = float(np.exp(estimate.scale_dispute))
+        view = LevelView.of(estimate, floor.up, scale, self._intruding(estimate.changed))
+        scale_stddev = min(float(estimate.scale_stddev), 1.0)
+        height = apparent_height(view, float(floor.height * scale), scale_stddev)
+        apparent = replace(floor, height=height)
+        heights = Heights(view, apparent, scale_stddev, self._low * scale, self._high)
+        seen = sweep(heights, scale_stddev, self._motion.is_turning)
+        camera = np.append(estimate.odom_from_camera[:2, 3], height)
+
+        # What the robot has driven onto is not there.
+        self._points = self._points[np.hypot(*(self._points.xy - body).T) > 2 * self._resolution]
+        points = self._update_points(view, seen, camera, yaw, scale_stddev)
+        cells = self._update_cells(view, seen, camera, yaw, body, points)
+        return _Look(estimate.frame.stamp, estimate.changed, cells, points)
+
     def _clear(self) -> None:
         self._cells: np.ndarray = np.zeros((_SIDE, _SIDE), np.uint8)
         self._points = ObstaclePoints.none()
         self._started = False
+        self._look: _Look | None = None
 
     def _intruding(self, changed: np.ndarray | None) -> np.ndarray | None:
         """The patches of the picture that have changed since the robot stopped."""
@@ -108,8 +140,7 @@ class LocalMap:
             return None
         if self._changed_by_motion is not None:
             changed = changed & ~self._changed_by_motion
-        patch = np.ones((round(_LEAST_PATCH * np.sqrt(changed.size)) | 1,) * 2)
-        return cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, patch).view(bool)
+        return _without_noise(changed)
 
     def _roll_to(self, body: np.ndarray) -> None:
         corner = np.floor(body / self._resolution).astype(int) - _RADIUS
