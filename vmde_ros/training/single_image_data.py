@@ -57,7 +57,6 @@ def _start_worker() -> None:
     cv2.setNumThreads(0)
     torch.set_num_threads(1)
     repaint_textures(None)  # each worker its own, so that the network cannot learn them by heart
-    _simulate(0)  # paints and compiles while the device starts
 
 
 class Simulators:
@@ -66,6 +65,9 @@ class Simulators:
     def __init__(self, workers: int) -> None:
         self._workers = workers
         self._pool = multiprocessing.get_context("fork").Pool(workers, _start_worker)
+        # They paint and compile while the device starts. Were this to fail in `_start_worker`,
+        # the pool would start workers for ever, and say nothing.
+        self._pool.map_async(_simulate, range(workers), 1)
 
     def __enter__(self) -> "Simulators":
         return self
