@@ -15,6 +15,8 @@ from torch.nn import functional
 
 from vmde_ros.backends.device import choose_device, inference_type, mixed_precision
 from vmde_ros.backends.threads import keep_freed_memory
+from vmde_ros.kernels import compiled
+from vmde_ros.kernels.int8 import quantise
 from vmde_ros.networks.dinov2 import load_encoder
 from vmde_ros.networks.single_image import TAPS, SingleImageNetwork, load_single_image, patch_grid
 from vmde_ros.networks.single_image_head import Head
@@ -58,6 +60,11 @@ class EncodedBatches:
         self._network, self._simulators = network, simulators
         self._size, self._reuse = options.batch, options.reuse
         self._device = network.encoder.positions.device
+        self._in_int8 = self._device.type == "cpu" and bool(compiled.INT8_IS_FAST)
+        if self._in_int8:
+            quantise(network.encoder, ["blocks"])
+        else:
+            network.encoder.to(inference_type(self._device))
         self.store = PictureStore(options.keep, self._device)
         self._recent: deque[tuple[Tensor, Batch]] = deque(maxlen=_REUSED_PICTURES // self._size)
         self._random, self._drawn = random.Random(0), 0
@@ -70,12 +77,17 @@ class EncodedBatches:
         for picture in self._simulators.take(worlds, wait=not len(self.store)):
             self.store.add(picture)
         batch = self.store.batch(self._size)
-        grid = patch_grid(batch.image, self._random.choice(_PATCH_COUNTS))
-        image = batch.image.to(inference_type(self._device))
-        encoded = self._network.encoder(image, grid, self._network.taps), batch
+        encoded = self._features(batch.image), batch
         if self._reuse > 1:
             self._recent.append(encoded)
         return encoded
+
+    def _features(self, images: Tensor) -> Tensor:
+        encoder, taps = self._network.encoder, self._network.taps
+        grid = patch_grid(images, self._random.choice(_PATCH_COUNTS))
+        if self._in_int8:
+            return torch.cat([encoder(each, grid, taps) for each in images.split(1)]).bfloat16()
+        return encoder(images.to(encoder.positions.dtype), grid, taps)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -92,7 +104,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     with Simulators(options.workers) as simulators:
         device = choose_device(options.device)
         torch.backends.cuda.enable_cudnn_sdp(False)  # it would plan anew for every shape
-        network.encoder.to(device, inference_type(device))
+        network.encoder.to(device)
         head = network.head.to(device)
         optimizer = Muon([{"params": list(head.parameters()), "lr": _RATE}], _WEIGHT_DECAY)
         progress = checkpoint.restore(head, optimizer) if checkpoint.path.exists() else Progress()
@@ -117,6 +129,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _loss(head: Head, features: Tensor, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+    features = features.to(inference_type(features.device))
     kept = functional.dropout(torch.ones_like(features[:, :1, :1]), _DROPOUT)
     with mixed_precision(features.device):
         prediction = head(features * kept, batch.image, batch.viewpoint)
