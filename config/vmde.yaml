@@ -9,8 +9,8 @@
     encoder: ""
 
     # The single-image network runs at most this often, in hertz, and less while the view stays the
-    # same. A GPU can afford the camera's rate. (0.1 to 1000)
-    single_image_rate: 2.0
+    # same. 0 is 15 on a GPU. On a CPU it is 2, or 4 while the view changes fast. (0 to 1000)
+    single_image_rate: 0.0
 
     # `cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one.
     device: "auto"

@@ -37,10 +37,10 @@ class Settings:
         "fills. `none` runs without that network.",
     )
     single_image_rate: float = _setting(
-        2.0,
+        0.0,
         "The single-image network runs at most this often, in hertz, and less while the view "
-        "stays the same. A GPU can afford the camera's rate.",
-        limits=(0.1, 1000.0),
+        "stays the same. 0 is 15 on a GPU. On a CPU it is 2, or 4 while the view changes fast.",
+        limits=(0.0, 1000.0),
     )
     device: str = _setting("auto", "`cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one.")
     int8: bool = _setting(

@@ -18,7 +18,8 @@ from vmde_ros.tracking.window import Window
 
 _LOWEST_CAMERA = 0.02  # metres; TF that says less has left the height out
 _IMPLAUSIBLE = 0.4  # log ratio of the height by the wheels and by the user
-_MAX_ROCKING = 0.0125  # radians
+# A camera that rocks by more than this blurs the horizon, and the floor's height depends on that.
+_MAX_ROCKING, _ROCKING_BIAS = 0.0125, 0.05  # radians; σ of log height
 _USABLE_HEIGHT = 0.1  # σ of its logarithm
 _HEIGHT_STDDEV = 0.015  # relative, against the depth
 _UNWITNESSED, _PATIENCE = 0.08, 8  # σ of log scale, for that many keyframes
@@ -73,9 +74,7 @@ class GroundEstimator:
         if self._settings.camera_height:
             # No wheels are this wrong: it is a slip of the hand, or another unit.
             implausible = abs(self.height.disagreement) > _IMPLAUSIBLE
-            # Under a rocking camera the floor's tilt, and so its height, is too unsure to rule.
-            rocks = self.tilt.most_rocking > _MAX_ROCKING
-            trust = Trust.STATED if implausible or rocks else Trust.TRUSTED
+            trust = Trust.STATED if implausible or self._rocks else Trust.TRUSTED
             self.height.state(math.log(self._settings.camera_height), trust)
         elif frame.footprint_height > _LOWEST_CAMERA:
             self.height.state(math.log(frame.footprint_height), Trust.STATED)
@@ -106,6 +105,10 @@ class GroundEstimator:
         )
         return Ground(scale, floor, no_floor, readings)
 
+    @property
+    def _rocks(self) -> bool:
+        return self.tilt.most_rocking > _MAX_ROCKING
+
     def _awaits_witness(self, frame: Frame) -> bool:
         """Whoever gives the wheels a better witness may well distrust them."""
         given = [self.lidar] * (frame.scan is not None)
@@ -122,7 +125,8 @@ class GroundEstimator:
             fit := fit_floor(measurement, window.camera, self.tilt.up, self.tilt.stddev)
         ):
             self.tilt.observe(fit, window.is_keyframe)
-            sighting = Sighting(fit.log_height, fit.height_stddev, fit.height_bias)
+            bias = math.hypot(fit.height_bias, _ROCKING_BIAS * self._rocks)
+            sighting = Sighting(fit.log_height, fit.height_stddev, bias)
             self.height.observe(sighting, stddev, window.is_keyframe)
         if scan is not None and (ratio := compare_with_scan(measurement, window.camera, scan)):
             self.lidar.observe(ratio, stddev, window.is_keyframe)

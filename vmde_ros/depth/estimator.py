@@ -21,7 +21,7 @@ from vmde_ros.depth.measurement import Measurement, MeasurementInputs, measure, 
 from vmde_ros.depth.memory import Memory, Recalled, recall_memory, recall_single_image
 from vmde_ros.depth.publishing import Demands, DepthMaps, PublishingInputs, publishable
 from vmde_ros.depth.scale_alarm import fading_after
-from vmde_ros.depth.single_image_source import SingleImageSource
+from vmde_ros.depth.single_image_source import Rates, SingleImageSource
 from vmde_ros.depth.site_model import SiteCrop
 from vmde_ros.depth.step import StepInputs, Update, step
 from vmde_ros.depth.traffic import updated_traffic
@@ -87,11 +87,10 @@ class DepthEstimator:
         self._has_depth = False  # or the memory holds only an image
         self._traffic = 0.0
         self._previous: Frame | None = None
-        predict = networks.single_image
-        self._single = (
-            SingleImageSource(predict, camera, device, live, networks.adapted) if predict else None
-        )
-        self._on_gpu = is_gpu(device)
+        self._on_gpu, self._single = is_gpu(device), None
+        if predict := networks.single_image:
+            rates = Rates.of(settings.single_image_rate, self._on_gpu)
+            self._single = SingleImageSource(predict, camera, device, rates, live, networks.adapted)
         self._measure: Callable[[MeasureJob], Sources] = self._run_measure
         self._fuse: Callable[[FuseJob], DepthMaps] = self._run_fuse
         if self._on_gpu:
@@ -169,9 +168,7 @@ class DepthEstimator:
         frame = window.frames[-1]
         motion, self._previous = Motion.since(self._previous, window), frame
         if self._single:
-            self._single.advance(
-                motion, frame.stamp, self._settings.single_image_rate, self._has_depth
-            )
+            self._single.advance(motion, frame.stamp, self._has_depth)
         self._anchor = self._anchor.moved(motion) if self._anchor and motion else None
         if self._anchor and not self._has_depth:
             moved = np.abs(self._anchor.by_odometry - np.eye(4)).max() > _WATCHED_MOTION
@@ -190,7 +187,7 @@ class DepthEstimator:
         if self._single:
             if update in (Update.WATCH, Update.NOTHING):
                 known = self._single.renewed_now(window, ground, known)
-            self._single.renew(window, ground, known, self._settings.single_image_rate)
+            self._single.renew(window, ground, known)
         return known
 
     def _step_inputs(

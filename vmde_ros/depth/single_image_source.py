@@ -32,9 +32,23 @@ _NEW_SHARE, _FAR_TRAVEL, _OLD_AGE = 0.02, 0.2, 5 * NANOSECONDS
 # After this much travel, parallax covers the view. Larger shares of it may then have come into
 # view, or be suspected of a change, as mere motion makes them.
 _PARALLAX_TRAVEL, _UNCOVERED_SHARE, _SUSPECT_SHARE = 0.03, 0.05, 0.2
+_FAST_CHANGE = 0.1  # of the view is new or may have changed, as in a turn or among traffic
 _FAMILIAR = 0.15  # shared σ below which an adapted network knows the place
 _OTHER_HEIGHT = 0.03  # relative
 _MIN_LANDMARKS, _GOOD_LANDMARK = 8, 0.2  # relative σ
+
+
+class Rates(NamedTuple):
+    """The most results a second."""
+
+    usual: float
+    in_fast_change: float
+
+    @classmethod
+    def of(cls, setting: float, on_gpu: bool) -> "Rates":
+        if setting:
+            return cls(setting, setting)
+        return cls(15.0, 15.0) if on_gpu else cls(2.0, 4.0)
 
 
 class Result(NamedTuple):
@@ -55,9 +69,15 @@ class SingleImageSource:
     image by the images' clock, and waited for, so that a replay does not depend on the machine."""
 
     def __init__(
-        self, predict: Predict, camera: Pinhole, device: torch.device, live: bool, adapted: bool
+        self,
+        predict: Predict,
+        camera: Pinhole,
+        device: torch.device,
+        rates: Rates,
+        live: bool,
+        adapted: bool,
     ) -> None:
-        self._predict, self._live, self._adapted = predict, live, adapted
+        self._predict, self._rates, self._live, self._adapted = predict, rates, live, adapted
         self._thread = ThreadPoolExecutor(1, "single image", use_one_core)
         self._request: _Request | None = None
         self._has_parallax = False
@@ -68,7 +88,7 @@ class SingleImageSource:
         self.anchor: Anchor | None = None  # None while there is no result
         self.shared_stddev, self.knows_metres = UNKNOWN, False
 
-    def advance(self, motion: Motion | None, stamp: int, rate: float, has_parallax: bool) -> None:
+    def advance(self, motion: Motion | None, stamp: int, has_parallax: bool) -> None:
         """To the next frame. `has_parallax` is whether the memory holds depth."""
         self._has_parallax, self.is_due = has_parallax, False
         if motion is None:
@@ -78,16 +98,15 @@ class SingleImageSource:
         self.anchor = self.anchor and self.anchor.moved(motion)
         if request := self._request:
             self._request = replace(request, anchor=request.anchor.moved(motion))
-            due = _passed(request.anchor.stamp, stamp, min(_REPLAY_DELAY, 1 / rate))
+            due = _passed(request.anchor.stamp, stamp, min(_REPLAY_DELAY, 1 / self._rates.usual))
             self.is_due = request.future.done() if self._live else due
 
-    def renew(self, window: Window, ground: Ground, known: Recalled | None, rate: float) -> None:
+    def renew(self, window: Window, ground: Ground, known: Recalled | None) -> None:
         """Starts on the newest image, if what is `known` from the last result falls short."""
         stamp = window.frames[-1].stamp
-        too_soon = self._requested_at is not None and not _passed(
-            self._requested_at, stamp, 1 / rate
-        )
-        if not (self._request or too_soon) and self._outdated(known, stamp, ground.floor):
+        if self._request or self._too_soon(known, stamp):
+            return
+        if self._outdated(known, stamp, ground.floor):
             self._start(window, ground)
 
     def renewed_now(
@@ -102,11 +121,19 @@ class SingleImageSource:
         changed = known.changed if known else nowhere
         return Recalled(Belief(maps[:, :1], maps[:, 1:2]), changed, maps[:, 5:], nowhere)
 
+    def _too_soon(self, known: Recalled | None, stamp: int) -> bool:
+        if self._requested_at is None or _passed(self._requested_at, stamp, 1 / self._rates.usual):
+            return False
+        if not (known and _passed(self._requested_at, stamp, 1 / self._rates.in_fast_change)):
+            return True
+        suspect, unknown = _doubts(known)
+        return bool((suspect | unknown).mean() < _FAST_CHANGE)
+
     def _outdated(self, known: Recalled | None, stamp: int, floor: Floor | None) -> bool:
         if not (known and self.anchor):
             return True
         travel = self.anchor.travel * self.anchor.unit
-        suspect, unknown = known.changed.numpy(), known.belief.stddev.numpy() > UNKNOWN / 2
+        suspect, unknown = _doubts(known)
         if self._has_parallax and travel > _PARALLAX_TRAVEL:
             falls_short = (
                 (suspect & unknown).mean() > _NEW_SHARE
@@ -184,6 +211,11 @@ def _estimate(
     maps = torch.cat([log_depth, stddev, seen, on_floor], dim=1)
     unit = math.exp(-float(log_depth[..., ::4, ::4].median()))
     return Result(maps, shared, bool(floor) or familiar, unit)
+
+
+def _doubts(known: Recalled) -> tuple[np.ndarray, np.ndarray]:
+    """Where the picture may have changed, and where there is no depth."""
+    return known.changed.numpy(), known.belief.stddev.numpy() > UNKNOWN / 2
 
 
 def _passed(start: int, now: int, seconds: float) -> bool:

@@ -56,6 +56,7 @@ class Heights:
     ) -> None:
         self.view, self.low, self.high = view, low, high
         self.plane_height = floor.height  # of the camera
+        self._tilt_stddev = floor.tilt_stddev
         self._descent = np.maximum(-view.slopes, 1e-6)
         self.floor_range = floor.height / self._descent[:, 0]  # where each row meets the plane
         self.range_stddev = np.sqrt(view.stddev**2 + scale_stddev**2)  # of log range
@@ -131,6 +132,9 @@ class Heights:
         # and least for one so small that the floor shows again behind it.
         share = np.where(self._floor_beyond > 0.5, *_FLATTENED_SHARES).astype(np.float32)
         enough = np.maximum(share * self.low, self.low - _MOST_FLATTENED)
+        # Away from the floor's edge, a lawn may seem that high by the plane's tilt alone.
+        ranges, on_floor = self.view.range, self._looks_down & (self.view.floor_probability > 0.5)
+        enough += self._tilt_stddev / 2 * np.maximum(ranges - running_max(ranges * on_floor), 0)
         raised |= self._placed_unlike_floor & (self.mean > enough)
         return self.placed & raised & (self.mean + margin < self.high)
 

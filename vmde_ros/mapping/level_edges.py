@@ -31,7 +31,7 @@ def level_edges(view: LevelView, obstacle: np.ndarray) -> np.ndarray:
         if (band.stop - band.start) * view.step > _LEAST_ANGLE:
             ranges, bearings = obstacle[band, None], view.bearings[band]
             turn = bearings - bearings[:, None]
-            nearest = ranges * np.clip(np.cos(turn), *_SAG)
+            nearest = np.maximum(ranges * np.clip(np.cos(turn), *_SAG), ranges - _SPAN)
             reached = range_where(np.abs(turn) < _SPAN / ranges, nearest)
             left, right = (
                 reached.min(0, where=side, initial=np.inf) for side in (turn <= 0, turn >= 0)
