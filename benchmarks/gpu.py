@@ -86,7 +86,9 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("-p", dest="overrides", metavar="name:=value", action="append")
     parser.add_argument("--frames", type=int, default=40)
-    parser.set_defaults(overrides=["device:=cuda", f"working_pixels:={640 * 480}"])
+    # The rate is stated, because its default differs between the two devices.
+    defaults = ["device:=cuda", f"working_pixels:={640 * 480}", "single_image_rate:=2"]
+    parser.set_defaults(overrides=defaults)
     arguments = parser.parse_args()
     settings = Settings().updated(parse_overrides(arguments.overrides))
     limit_threads(settings.threads)

@@ -85,9 +85,8 @@ def small_things(rooms: int, height: float, settings: Settings) -> None:
 
 def doors(rooms: int, height: float, settings: Settings) -> None:
     """A door 1.2 m wide in a wall across the room. The empty doorway should be called free."""
-    print(f"{'within 2 m':24}{'seen':>8}{'called free':>14}")
+    results = defaultdict(list)
     for name, (material, rail) in DOORS.items():
-        results = []
         for seed in range(rooms):
             builder = empty_builder(_FIRST_SEED + seed)
             build_shell(builder)
@@ -102,9 +101,9 @@ def doors(rooms: int, height: float, settings: Settings) -> None:
             # The robot's own body, just behind the camera, shows in a pane.
             size, velocity = (0.25, 2 * ROBOT_RADIUS, ROBOT_HEIGHT), (_STEP * _RATE, 0.0, 0.0)
             builder.add((-0.1, 0, 0), size, builder.paint(), velocity=velocity, check=False)
-            results += _judged_across(builder, height, settings)
-        seen, free = np.mean([result for _, result in results], axis=0)
-        print(f"{name:24}{seen:8.2f}{free:14.2f}")
+            for distance, result in _judged_across(builder, height, settings):
+                results[name, round(2 * distance) / 2].append(result)
+    _print_by_range(results, list(DOORS), RANGES[:3])
 
 
 def stairwells(rooms: int, height: float, settings: Settings) -> None:

@@ -21,8 +21,8 @@
     # On a GPU, a frame's kernels are launched as one graph.
     cuda_graphs: true
 
-    # A folder from `vmde export`, to run instead of PyTorch's networks: on a GPU in ONNX Runtime
-    # with TensorRT or CUDA, on a CPU in OpenVINO if installed, else ONNX Runtime.
+    # A folder from `vmde export`, to run instead of PyTorch's networks, in ONNX Runtime. It is for
+    # a GPU with TensorRT; on a CPU the default is faster.
     onnx: ""
 
     # CPU threads for PyTorch, of little use with `int8`. `vmde train` takes 2. (1 to 256)

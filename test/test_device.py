@@ -35,7 +35,7 @@ MODELS = ["", str(Path(__file__).with_name("data") / "model-v1.safetensors")]
 
 
 def flat_wall(image, camera, *_):
-    """Stands in for the single-image network, which runs outside the graphs."""
+    """Stands in for the single-image network, which has a runner of its own."""
     ones = torch.ones(1, 1, camera.height // 2, camera.width // 2)
     return SimpleNamespace(log_depth=ones, stddev=ones / 3, shared_stddev=0.1, floor=ones / 2)
 
@@ -129,7 +129,7 @@ def eventful_frames(shots):
 @pytest.mark.skipif(torch.__version__ < "2.13", reason="the stand-in uses PyTorch's internals")
 @pytest.mark.parametrize("model", MODELS, ids=["bundled", "format 1"])
 def test_replayed_graphs_give_what_the_cpu_gives(as_on_a_gpu, eventful_frames, model):
-    settings = Settings(model=model)
+    settings = Settings(model=model, single_image_rate=2.0)  # whose default differs
     reference = Pipeline(settings=settings, networks=networks_on(CPU, settings))
     subject = as_on_a_gpu(settings)
     pairs = []

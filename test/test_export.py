@@ -1,4 +1,3 @@
-import importlib.util
 import shutil
 import subprocess
 import sys
@@ -46,15 +45,10 @@ def test_the_files_have_fixed_shapes_and_operators_that_tensorrt_has(exported, n
     assert str(Path(__file__).parents[1]).encode() not in (exported / name).read_bytes()
 
 
-@pytest.mark.parametrize("runtime", ["ONNX Runtime", "OpenVINO"])
-def test_the_estimator_gives_the_same_depth_from_them(exported, model, shots, runtime, monkeypatch):
-    if runtime != "OpenVINO":
-        monkeypatch.setitem(sys.modules, "openvino", None)
-    elif not importlib.util.find_spec("openvino"):
-        pytest.skip("OpenVINO is not installed")
+def test_the_estimator_gives_the_same_depth_from_them(exported, model, shots):
     reference = Pipeline(settings=Settings(model=str(model)))
     subject = Pipeline(settings=Settings(model=str(model), onnx=str(exported)))
-    assert runtime in subject.runs_on
+    assert "ONNX Runtime" in subject.runs_on
     for shot in shots:
         expected, estimate = reference.process_frame(shot.frame), subject.process_frame(shot.frame)
         assert np.median(np.abs(estimate.depth / expected.depth - 1)) < 0.01
@@ -98,13 +92,10 @@ def test_tensorrt_comes_before_cuda_with_an_engine_for_each_file(exported):
 
 def test_the_runtimes_telemetry_is_off(exported):
     code = f"""if True:
-        import os, sys
+        import os
         from vmde_ros.pipeline import Pipeline, Settings
-        from vmde_ros.backends.onnx_runtime import onnx_runtime
         os.environ.pop("ORT_DISABLE_TELEMETRY", None)
         Pipeline(settings=Settings(onnx={str(exported)!r}))
-        onnx_runtime()
         assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
-        assert "openvino_telemetry" not in sys.modules
     """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -70,7 +70,7 @@ def test_attention_and_gelu(each_build):
 
 
 def test_a_transformer_block(each_build):
-    block, tokens = TransformerBlock(96), torch.randn(1, 20, 96)
+    block, tokens = TransformerBlock(96), torch.randn(2, 20, 96)
     assert relative_error(Int8Block(block)(tokens) - tokens, block(tokens) - tokens) < 0.04
 
 

@@ -69,6 +69,7 @@ def test_a_site_vouches_for_the_scale_only_where_it_has_been():
     here, elsewhere = torch.randn(2, 1, 4, 5, dinov2.WIDTH)
     site, own = Site(Site.place(here), 0.1, 0.04), torch.full((1, 1, 1, 1), 0.3)
     assert [site(each, own).item() for each in (here, elsewhere)] == pytest.approx([0.04, 0.3])
+    assert 0.04 < site(here + elsewhere, own).item() < 0.3
 
 
 def test_the_trainer_resumes(encoder, tmp_path):

@@ -12,6 +12,7 @@ import torch
 from vmde_ros.backends.loading import Networks
 from vmde_ros.errors import VmdeError
 from vmde_ros.frame import NANOSECONDS
+from vmde_ros.networks.single_image import GUESSED_SCALE
 from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 
@@ -83,7 +84,26 @@ def test_a_replay_does_not_depend_on_how_long_the_network_takes(shots):
     )
     np.testing.assert_array_equal(quick, slow)
     seconds = (shots[9].frame.stamp - shots[0].frame.stamp) / NANOSECONDS
-    assert 1 < oracles[0].calls <= 1 + seconds * Settings().single_image_rate
+    assert 1 < oracles[0].calls <= 1 + seconds * 4
+
+
+@pytest.mark.parametrize(
+    ("rate", "columns", "calls"), [(0.0, 12, 3), (0.0, 80, 4), (2.0, 80, 3), (5.0, 12, 6)]
+)
+def test_by_default_it_runs_more_often_while_much_changes(shots, rate, columns, calls):
+    oracle = Oracle(shots)
+    pipeline = pipeline_with(oracle, single_image_rate=rate)
+    for shot in shots[:6]:  # for the memory, without which each frame waits for its own result
+        pipeline.process_frame(shot.frame)
+    frames = standing(shots[5].frame, 25, start=1)
+    for frame in frames[:13]:
+        pipeline.process_frame(frame)
+    oracle.calls = 0
+    for number, frame in enumerate(frames[13:]):
+        image = frame.image.copy()
+        image[20:120, 40 : 40 + columns] = np.roll([20 * number, 255, 0], number)
+        pipeline.process_frame(replace(frame, image=image))
+    assert oracle.calls == calls
 
 
 def test_live_no_frame_waits_and_a_late_result_is_carried_to_the_current_view(shots):
@@ -116,12 +136,11 @@ def test_without_a_floor_parallax_sets_the_scale(shots):
 
 
 def test_a_network_that_knows_the_place_gives_metres_without_a_floor(shots):
-    def oracle(*arguments):
-        return SimpleNamespace(**vars(Oracle(shots)(*arguments)) | {"shared_stddev": 0.04})
+    def scale(shared_stddev):
+        def oracle(*given):
+            return SimpleNamespace(**vars(Oracle(shots)(*given)) | {"shared_stddev": shared_stddev})
 
-    def scale(adapted):
-        networks = Networks.load(Settings(encoder="none"), torch.device("cpu"))
-        pipeline = Pipeline(networks=replace(networks, single_image=oracle, adapted=adapted))
+        pipeline = pipeline_with(oracle)
         for shot in shots[:3]:
             pose = shot.frame.odom_from_camera.copy()
             pose[:3, 3] *= 1.3
@@ -130,7 +149,7 @@ def test_a_network_that_knows_the_place_gives_metres_without_a_floor(shots):
             )
         return np.nanmedian(estimate.depth / shots[2].depth)
 
-    assert scale(adapted=True) < scale(adapted=False) - 0.08
+    assert scale(0.04) < scale(GUESSED_SCALE) - 0.08
 
 
 def test_the_floor_is_not_reliable_until_something_confirms_the_mount(shots):

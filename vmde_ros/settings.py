@@ -49,8 +49,8 @@ class Settings:
     cuda_graphs: bool = _setting(True, "On a GPU, a frame's kernels are launched as one graph.")
     onnx: str = _setting(
         "",
-        "A folder from `vmde export`, to run instead of PyTorch's networks: on a GPU in ONNX "
-        "Runtime with TensorRT or CUDA, on a CPU in OpenVINO if installed, else ONNX Runtime.",
+        "A folder from `vmde export`, to run instead of PyTorch's networks, in ONNX Runtime. "
+        "It is for a GPU with TensorRT; on a CPU the default is faster.",
     )
     threads: int = _setting(
         1,

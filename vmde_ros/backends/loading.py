@@ -9,13 +9,9 @@ import torch
 from torch import Tensor
 
 from vmde_ros.backends.device import inference_type
-from vmde_ros.backends.exported import (
-    PARALLAX_FILE,
-    SINGLE_IMAGE_FILE,
-    ExportedNetwork,
-    load_exported,
-)
+from vmde_ros.backends.exported import PARALLAX_FILE, SINGLE_IMAGE_FILE, load_exported
 from vmde_ros.backends.gpu_runner import GpuRunner
+from vmde_ros.backends.onnx_runtime import OnnxRuntimeNetwork
 from vmde_ros.backends.threads import usable_threads
 from vmde_ros.depth.belief import Belief
 from vmde_ros.depth.cues import Cues
@@ -24,8 +20,7 @@ from vmde_ros.depth.measurement import Network
 from vmde_ros.depth.single_image_source import Predict
 from vmde_ros.errors import VmdeError
 from vmde_ros.geometry.camera import Pinhole
-from vmde_ros.kernels import compiled
-from vmde_ros.kernels.int8 import quantise
+from vmde_ros.kernels.int8 import quantise, runs_fast
 from vmde_ros.kernels.parallax import Int8Parallax
 from vmde_ros.networks import single_image
 from vmde_ros.networks.dinov2 import EncoderMissing
@@ -44,7 +39,6 @@ class Networks:
     error_model: Callable[[Cues], tuple[Belief, Tensor]]
     runtime: str  # for people
     single_image: Predict | None = None
-    adapted: bool = False  # that one, to a site
     missing: str = ""  # why there is none, though one is wanted
     site: Network | None = None  # a model of format 1, which takes its place
     site_camera: Pinhole | None = None
@@ -98,7 +92,7 @@ class Networks:
         predict: Predict = network.to(device).predict
         if device.type == "cuda":
             predict = _on_a_gpu(GpuRunner(network.predict_one, device, settings.cuda_graphs))
-        return replace(self, single_image=predict, adapted=bool(network.site))
+        return replace(self, single_image=predict)
 
     def require_fit(self, camera: Pinhole) -> None:
         if self.fixed_size and self.fixed_size != camera.size:
@@ -125,11 +119,11 @@ def _on_a_gpu(run: Callable[[Picture], Prediction]) -> Predict:
 
 
 def _in_int8(settings: Settings, device: torch.device) -> bool:
-    return settings.int8 and device.type == "cpu" and bool(compiled.INT8_IS_FAST)
+    return settings.int8 and runs_fast(device)
 
 
 def _exported(
     name: str, weights: Path, settings: Settings, device: torch.device
-) -> ExportedNetwork:
+) -> OnnxRuntimeNetwork:
     path = Path(settings.onnx).expanduser() / name
     return load_exported(path, weights, device, usable_threads(settings.threads))

@@ -1,4 +1,4 @@
-"""Write the networks as ONNX files with fixed shapes, for TensorRT, ONNX Runtime or OpenVINO."""
+"""Write the networks as ONNX files with fixed shapes, for TensorRT or ONNX Runtime."""
 
 import re
 from argparse import ArgumentParser, Namespace

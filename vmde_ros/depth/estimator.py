@@ -90,7 +90,7 @@ class DepthEstimator:
         self._on_gpu, self._single = is_gpu(device), None
         if predict := networks.single_image:
             rates = Rates.of(settings.single_image_rate, self._on_gpu)
-            self._single = SingleImageSource(predict, camera, device, rates, live, networks.adapted)
+            self._single = SingleImageSource(predict, camera, device, rates, live)
         self._measure: Callable[[MeasureJob], Sources] = self._run_measure
         self._fuse: Callable[[FuseJob], DepthMaps] = self._run_fuse
         if self._on_gpu:

@@ -20,6 +20,7 @@ from vmde_ros.depth.memory import Recalled
 from vmde_ros.frame import NANOSECONDS
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.floor import Floor
+from vmde_ros.networks.single_image import GUESSED_SCALE
 from vmde_ros.tracking.window import Landmarks, Window
 
 # As `SingleImageNetwork.predict`.
@@ -33,7 +34,6 @@ _NEW_SHARE, _FAR_TRAVEL, _OLD_AGE = 0.02, 0.2, 5 * NANOSECONDS
 # view, or be suspected of a change, as mere motion makes them.
 _PARALLAX_TRAVEL, _UNCOVERED_SHARE, _SUSPECT_SHARE = 0.03, 0.05, 0.2
 _FAST_CHANGE = 0.1  # of the view is new or may have changed, as in a turn or among traffic
-_FAMILIAR = 0.15  # shared σ below which an adapted network knows the place
 _OTHER_HEIGHT = 0.03  # relative
 _MIN_LANDMARKS, _GOOD_LANDMARK = 8, 0.2  # relative σ
 
@@ -69,15 +69,9 @@ class SingleImageSource:
     image by the images' clock, and waited for, so that a replay does not depend on the machine."""
 
     def __init__(
-        self,
-        predict: Predict,
-        camera: Pinhole,
-        device: torch.device,
-        rates: Rates,
-        live: bool,
-        adapted: bool,
+        self, predict: Predict, camera: Pinhole, device: torch.device, rates: Rates, live: bool
     ) -> None:
-        self._predict, self._rates, self._live, self._adapted = predict, rates, live, adapted
+        self._predict, self._rates, self._live = predict, rates, live
         self._thread = ThreadPoolExecutor(1, "single image", use_one_core)
         self._request: _Request | None = None
         self._has_parallax = False
@@ -155,13 +149,7 @@ class SingleImageSource:
         stamp = window.frames[-1].stamp
         landmarks = None if window.restarted else window.landmarks(-1).within(_GOOD_LANDMARK)
         future = self._thread.submit(
-            _estimate,
-            self._predict,
-            window.image(-1),
-            window.camera,
-            ground,
-            landmarks,
-            self._adapted,
+            _estimate, self._predict, window.image(-1), window.camera, ground, landmarks
         )
         self._request = _Request(future, Anchor(stamp, 0.0))
         self._requested_at, self._floor = stamp, ground.floor
@@ -190,7 +178,6 @@ def _estimate(
     camera: Pinhole,
     ground: Ground,
     landmarks: Landmarks | None,
-    adapted: bool,
 ) -> Result:
     floor = ground.floor
     given = (floor.up, floor.tilt_stddev, floor.height) if floor else ()
@@ -199,7 +186,7 @@ def _estimate(
         each.float().cpu() for each in (prediction.log_depth, prediction.stddev, prediction.floor)
     )
     shared, offset = float(prediction.shared_stddev), ground.scale.gain
-    familiar = adapted and shared < _FAMILIAR
+    familiar = shared < GUESSED_SCALE  # without a floor, only where it was adapted
     if floor:
         shared = math.hypot(shared, floor.height_stddev / floor.height, floor.unconfirmed_tilt)
     elif not familiar and landmarks and len(landmarks.pixels) >= _MIN_LANDMARKS:

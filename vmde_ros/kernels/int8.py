@@ -86,7 +86,7 @@ class Int8Convolution(_Int8Layer):
 
 
 class Int8Block(_Planned):
-    """A `TransformerBlock`, for one picture."""
+    """A `TransformerBlock`."""
 
     def __init__(self, block: TransformerBlock) -> None:
         super().__init__()
@@ -101,7 +101,13 @@ class Int8Block(_Planned):
         )
 
     def plan(self, calls: Calls, x: np.ndarray) -> np.ndarray:
-        tokens, between = x[0].copy(), np.empty_like(x[0])
+        pictures = x.copy()
+        for tokens in pictures:
+            self._plan_in_place(calls, tokens)
+        return pictures
+
+    def _plan_in_place(self, calls: Calls, tokens: np.ndarray) -> None:
+        between = np.empty_like(tokens)
         calls.append((compiled.layer_norm, tokens, *self._norms[0], between))
         by_head = between.reshape(len(tokens), self._heads, -1)
         qkv = self.qkv.plan(calls, between).reshape(len(tokens), 3, *by_head.shape[1:])
@@ -111,7 +117,10 @@ class Int8Block(_Planned):
         hidden = self.expand.plan(calls, between)
         calls.append((compiled.gelu, hidden.reshape(-1)))
         calls.append(self.contract.call(hidden, tokens, adds=True))
-        return tokens[None]
+
+
+def runs_fast(device: torch.device) -> bool:
+    return device.type == "cpu" and bool(compiled.INT8_IS_FAST)
 
 
 def quantise(network: nn.Module, parts: Iterable[str]) -> None:

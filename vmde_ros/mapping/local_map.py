@@ -75,6 +75,7 @@ class LocalMap:
         self._after_jump = False
         self._changed_by_motion: np.ndarray | None = None
         self._points: ObstaclePoints
+        self._look: _Look | None
         self._clear()
 
     def update(self, estimate: DepthEstimate) -> Obstacles | None:
@@ -131,7 +132,7 @@ class LocalMap:
         self._cells: np.ndarray = np.zeros((_SIDE, _SIDE), np.uint8)
         self._points = ObstaclePoints.none()
         self._started = False
-        self._look: _Look | None = None
+        self._look = None
 
     def _intruding(self, changed: np.ndarray | None) -> np.ndarray | None:
         """The patches of the picture that have changed since the robot stopped."""

@@ -21,7 +21,8 @@ BUNDLED = Path(__file__).with_name("single_image.safetensors")
 KIND = "single-image head"
 TAPS = (3, 6, 9, 12)
 PATCHES = 300
-_GUESSED_SCALE = 0.3  # σ without a floor; real things vary more in size than simulated ones
+GUESSED_SCALE = 0.3  # σ without a floor; real things vary more in size than simulated ones
+_STRANGE = 5.0
 # Nearly all of the work, and the parts that bear rounding to 8 bits.
 HEAVY_PARTS = (
     "encoder.blocks",
@@ -75,9 +76,10 @@ class Site(nn.Module):
         return functional.normalize(features[..., -WIDTH:].float().mean((1, 2)), dim=1)
 
     def forward(self, features: Tensor, shared_stddev: Tensor) -> Tensor:
-        """The head's own `shared_stddev` holds from twice the usual novelty on."""
+        """The head's own `shared_stddev` holds from `_STRANGE` times the usual novelty on."""
         novelty = 1 - (self.place(features)[:, None] * self.places).sum(dim=2).amax(dim=1)
-        strangeness = (novelty / self.usual_novelty - 1).clamp(0, 1).view(-1, 1, 1, 1)
+        strangeness = (novelty / self.usual_novelty - 1) / (_STRANGE - 1)
+        strangeness = strangeness.clamp(0, 1).view(-1, 1, 1, 1)
         elsewhere = shared_stddev.clamp(min=self.scale_stddev)
         return torch.lerp(torch.full_like(elsewhere, self.scale_stddev), elsewhere, strangeness)
 
@@ -98,7 +100,7 @@ class SingleImageNetwork(nn.Module):
         """`image` is (B, 3, H, W), from 0 to 1. The rest is as in `Viewpoint`."""
         features = self.encode(image)
         prediction = self.head(features, image, Viewpoint(rays, up, tilt_stddev, camera_height))
-        least = _GUESSED_SCALE * (camera_height == 0).view(-1, 1, 1, 1)
+        least = GUESSED_SCALE * (camera_height == 0).view(-1, 1, 1, 1)
         shared = prediction.shared_stddev.maximum(least)
         return prediction._replace(
             shared_stddev=self.site(features, shared) if self.site else shared

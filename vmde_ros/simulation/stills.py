@@ -176,7 +176,7 @@ def _photograph(
         for each in (depth, index.astype(np.int32))
     )
     kinds = [(each.drivable, each.material.is_pane) for each in scene.shapes]
-    floor, pane = np.array(kinds).T[:, index] & np.isfinite(depth)
+    floor, pane = np.array(kinds).T[:, np.asarray(index, int)] & np.isfinite(depth)
     up, height = pose[2, :3], float(pose[2, 3])
     # The wall of a hole belongs to the ground's shapes, but nobody drives on it.
     rise = np.tensordot(up.astype(np.float32), camera.rays().numpy(), 1) * depth.clip(max=1e3)

@@ -15,8 +15,7 @@ from torch.nn import functional
 
 from vmde_ros.backends.device import choose_device, inference_type, mixed_precision
 from vmde_ros.backends.threads import keep_freed_memory
-from vmde_ros.kernels import compiled
-from vmde_ros.kernels.int8 import quantise
+from vmde_ros.kernels.int8 import quantise, runs_fast
 from vmde_ros.networks.dinov2 import load_encoder
 from vmde_ros.networks.single_image import TAPS, SingleImageNetwork, load_single_image, patch_grid
 from vmde_ros.networks.single_image_head import Head
@@ -60,8 +59,7 @@ class EncodedBatches:
         self._network, self._simulators = network, simulators
         self._size, self._reuse = options.batch, options.reuse
         self._device = network.encoder.positions.device
-        self._in_int8 = self._device.type == "cpu" and bool(compiled.INT8_IS_FAST)
-        if self._in_int8:
+        if runs_fast(self._device):
             quantise(network.encoder, ["blocks"])
         else:
             network.encoder.to(inference_type(self._device))
@@ -77,17 +75,13 @@ class EncodedBatches:
         for picture in self._simulators.take(worlds, wait=not len(self.store)):
             self.store.add(picture)
         batch = self.store.batch(self._size)
-        encoded = self._features(batch.image), batch
+        encoder = self._network.encoder
+        grid = patch_grid(batch.image, self._random.choice(_PATCH_COUNTS))
+        features = encoder(batch.image.to(encoder.positions.dtype), grid, self._network.taps)
+        encoded = features.bfloat16(), batch
         if self._reuse > 1:
             self._recent.append(encoded)
         return encoded
-
-    def _features(self, images: Tensor) -> Tensor:
-        encoder, taps = self._network.encoder, self._network.taps
-        grid = patch_grid(images, self._random.choice(_PATCH_COUNTS))
-        if self._in_int8:
-            return torch.cat([encoder(each, grid, taps) for each in images.split(1)]).bfloat16()
-        return encoder(images.to(encoder.positions.dtype), grid, taps)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
