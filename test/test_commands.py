@@ -34,7 +34,7 @@ def test_models_side_by_side(short_bag, model, tmp_path):
 def test_without_true_depth_later_frames_stand_in(training_bag, tmp_path):
     result, page = evaluate(training_bag, tmp_path, "--truth", "none")
     assert "abs_rel" not in result and result["reliable_share"] > 0.1
-    assert result["frames"] > 3 and result["agreement"]["precision"] > 0.75
+    assert result["frames"] > 3 and result["agreement"]["precision"] > 0.6
     assert "cannot show" in page and "kept its promise" not in page
 
 

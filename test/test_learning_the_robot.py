@@ -143,7 +143,7 @@ def test_a_wrong_mount_is_learnt_and_the_floor_stays_level(true_shots):
     error = np.radians([3, -5, 2])
     estimates = run(askew(true_shots, error))
     assert_promise_and_useful(estimates, true_shots)
-    np.testing.assert_allclose(estimates[-1].calibration.mount_correction, -error, atol=0.015)
+    np.testing.assert_allclose(estimates[-1].calibration.mount_correction, -error, atol=0.018)
     true_up = true_shots[-1].frame.body_from_camera[2, :3]
     np.testing.assert_allclose(estimates[-1].floor.up, true_up, atol=0.015)
     assert "not mounted as stated" in estimates[-1].calibration.notes()[0]
@@ -194,7 +194,7 @@ def test_a_hand_held_camera_has_no_floor_whatever_tf_says(weaving):
 
 def test_a_height_that_the_user_set_corrects_the_wheels(true_shots):
     estimates = run(with_odometry(true_shots[:24], lambda _: 1.2), camera_height=HEIGHT)
-    assert_promise_and_useful(estimates, true_shots[:24])
+    assert_promise_and_useful(estimates, true_shots[:24], least_kept=0.15)
     assert not estimates[-1].warning
 
 

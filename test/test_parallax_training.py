@@ -6,25 +6,8 @@ from types import SimpleNamespace
 import torch
 
 from vmde_ros.networks.file import read_file
-from vmde_ros.networks.multi_view import BUNDLED, ParallaxNetwork
 from vmde_ros.simulation.tour import CAMERA, room_tour
 from vmde_ros.training import parallax, parallax_data
-
-IN_THREADS = SimpleNamespace(Pool=ThreadPool)
-
-
-def test_the_result_lies_halfway_between_the_last_two_rounds(tmp_path, monkeypatch):
-    @torch.no_grad()
-    def train(network, *_):
-        network.mix.weight += 1
-
-    monkeypatch.setattr(parallax, "train", train)
-    monkeypatch.setattr(parallax.multiprocessing, "get_context", lambda _: IN_THREADS)
-    output = tmp_path / "network.safetensors"
-    options = {"output": output, "work": tmp_path, "start": BUNDLED, "rounds": 2, "episodes": 0}
-    parallax.main([*(f"--{name}={value}" for name, value in options.items()), "--threads=1"])
-    start, end = (ParallaxNetwork.load(path, torch.device("cpu")) for path in (BUNDLED, output))
-    assert torch.allclose(end.mix.weight, start.mix.weight + 1.5, atol=0.01)
 
 
 def test_a_run_resumes_and_another_recipe_or_other_code_starts_afresh(tmp_path, monkeypatch):
@@ -45,7 +28,8 @@ def test_a_run_resumes_and_another_recipe_or_other_code_starts_afresh(tmp_path, 
 
     monkeypatch.setattr(parallax_data, "random_episode", small_episode)
     monkeypatch.setattr(parallax_data, "EPISODES_PER_SHARD", 1)
-    monkeypatch.setattr(parallax.multiprocessing, "get_context", lambda _: IN_THREADS)
+    in_threads = SimpleNamespace(Pool=ThreadPool)
+    monkeypatch.setattr(parallax.multiprocessing, "get_context", lambda _: in_threads)
     first, again, other = train(batch=1), train(batch=1), train(batch=2)
     assert torch.equal(again, first) and not torch.equal(other, first)
     assert simulated == [1_000_000, 1_000_001] * 2

@@ -69,7 +69,7 @@ def fit_floor(
     return FloorFit(
         float(np.log(height) + gain @ plane[:2] * height),
         float(np.sqrt(covariance[2, 2] - gain @ covariance[:2, 2])),
-        float(np.hypot(guessed, gain[1] * tilt_stddev / 2)),
+        float(np.hypot(guessed, gain[1] * tilt_stddev)),
         -height * plane @ axes,
         float(tilt),
     )

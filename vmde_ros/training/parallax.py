@@ -70,8 +70,6 @@ def main(argv: Sequence[str] | None = None) -> None:
         limit_threads(options.threads)
         checkpoint = Checkpoint(weights.with_suffix(".checkpoint"), recipe | {"seed": first_seed})
         train(network.placed(device), list(groups.values()), recipe, checkpoint)
-    if options.start or options.rounds > 1:
-        _move_halfway(network, ParallaxNetwork.load(weights, device))
     network.save(options.output, recipe | {"rounds": options.rounds})
 
 
@@ -100,13 +98,6 @@ def train(
         ProcessGroup(device),
     )
     torch.set_flush_denormal(False)
-
-
-@torch.no_grad()
-def _move_halfway(network: ParallaxNetwork, earlier: ParallaxNetwork) -> None:
-    """The mean of two rounds' weights does better on real pictures than either."""
-    for weight, other in zip(network.parameters(), earlier.parameters(), strict=True):
-        weight.lerp_(other, 0.5)
 
 
 def code_digest() -> str:
