@@ -8,7 +8,6 @@ from vmde_ros.mapping.level_view import LevelView
 
 MAX_SLOPE = 0.1  # a wheelchair ramp has 1 in 12
 _MAX_STDDEV = 0.1  # of log range; a vaguer pixel does not move the ground
-_RAMP_PROBABILITY = 0.8  # of floor; a grassy bank has less
 _LEAST_DESCENT = 0.15  # of a ray to the floor nearby
 _MIN_SAMPLES = 200
 _LEVEL_ROWS, _LEVEL_SLOPE = 4, 0.3  # over so many rows, a surface this flat is no wall
@@ -31,7 +30,7 @@ def ground_heights(
     before = np.vstack([np.zeros_like(reached[:1]), reached[:-1]])
     level_advance = view.step * (before * before / camera_height + camera_height)
     most = MAX_SLOPE * np.minimum(reached - before, 2 * level_advance)
-    most *= ~(view.floor_probability[:rows] < _RAMP_PROBABILITY)
+    most *= (view.looks_like_floor | np.isnan(view.floor_probability))[:rows]
     ground = np.empty_like(view.range)
     ground[:rows] = pursuit(heights, most, max_step)
     ground[rows:] = ground[rows - 1]
