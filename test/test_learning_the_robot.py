@@ -178,6 +178,16 @@ def test_a_bumper_and_dirt_are_found(true_shots, textured):
     assert ignored[:50].mean() < 0.01 and ignored[80:112].mean() < 0.05
 
 
+def test_a_bumper_is_found_in_a_steady_turn_that_moves_the_picture_along_its_edge(weaving):
+    times = weaving.times[:16]
+    path = drive(np.random.default_rng(0), times, np.full(16, 0.3), 0.6 * times, shake=0.0)
+    shots = list(replace(weaving, times=times, world_from_body=path, odom_from_body=path).shots())
+    for shot in shots:
+        shot.frame.image[115:] = 120
+    ignored = learnt([shot.frame for shot in shots])[0].ignored
+    assert ignored[117:].mean() > 0.9 and ignored[:108].mean() < 0.02
+
+
 def test_the_floor_is_measured_where_nothing_states_it(true_shots):
     estimates = run(edited(true_shots[:24], footprint_height=lambda *_: 0.0))
     assert estimates[0].floor is None and estimates[0].no_floor == NOT_MEASURED

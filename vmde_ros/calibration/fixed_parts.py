@@ -18,7 +18,8 @@ _MEMORY, _LEAST_PICTURES = 80, 5
 _EDGE, _STILL = 0.06, 0.04
 _USUALLY = 0.6  # share of the pictures that show the edge
 _PROOF = 3.0  # pixels, at half the working resolution, by which it should have moved
-_ACROSS = 0.4  # share of that motion which must cross the edge, since its direction is rough
+# Shares of the motion by travel and by turning that must cross the edge. Directions are rough.
+_ACROSS, _TURN_ACROSS = 0.4, 0.05
 # The inverse depths that the scene may have, over its corners', from the top rows to the bottom.
 _FARTHEST, _NEAREST = np.array([0.07, 0.07, 0.3], np.float32), 4.0
 _STILL_SHARE = 0.8  # of the way from the picture's border to the edge
@@ -99,9 +100,11 @@ class FixedParts:
         judged = edges.take(pixels) & (np.hypot(*lasting) > _EDGE / 2)
         flow, normal = flow.compress(judged, axis=2), lasting.compress(judged, axis=1)
         normal /= np.hypot(*normal)
+        turn = np.linalg.norm(flow[0], axis=0)
+        doubt = _ACROSS * np.linalg.norm(flow, axis=1) + _TURN_ACROSS * turn
         flow[1:] += flow[0]
         across = (flow * normal).sum(axis=1)
-        clear = np.abs(across) > np.maximum(_PROOF, _ACROSS * np.linalg.norm(flow, axis=1))
+        clear = np.abs(across) > np.maximum(_PROOF, doubt)
         unmoved = clear[1] & clear[2] & (across[1] * across[2] > 0)
         proven = self._proven.reshape(2, -1)
         proven[:, pixels[judged]] |= unmoved, unmoved & (np.abs(across[0]) > 4 * _PROOF)
