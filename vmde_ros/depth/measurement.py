@@ -17,6 +17,8 @@ from vmde_ros.tracking.window import Window
 # Fusion takes no credit for averaging over frames, which narrows a confident σ.
 # Where the network is unsure, real scenes are harder than the simulator's.
 NARROW_FACTOR, WIDE_FACTOR, _WIDE_FROM = 0.72, 1.15, 0.3
+# With no single image, it too readily takes a bare thing for more of the surface around it.
+_UNAIDED_FACTOR = 1.13
 # The network has learnt to expect the poses to shift inverse depth by this share of the unit.
 USUAL_OFFSET = 0.06
 _TURN_ERROR, _USUAL_TURN = 0.1, 7.0  # share of a turn; turn over parallax
@@ -66,5 +68,6 @@ def measure(
     unusual = inputs.unusual_offset * torch.exp(2 * log_depth)
     wideness = (stddev / _WIDE_FROM).clamp(max=1)
     stddev = stddev * (NARROW_FACTOR + (WIDE_FACTOR - NARROW_FACTOR) * wideness)
+    stddev = stddev if single_image else _UNAIDED_FACTOR * stddev
     stddev = torch.addcmul(unusual, stddev, stddev).sqrt().clamp(_MIN_STDDEV, _MAX_STDDEV)
     return Belief(log_depth + inputs.log_metres, stddev)
