@@ -76,6 +76,7 @@ def test_a_map_is_recalled(shots, recall):
     pictures = [halved(shot.frame.image) for shot in (old, new)]
     pictures[1][20:40, 30:50] = 255 - pictures[1][20:40, 30:50]  # something has come into view
     pictures[1][-15:] = pictures[0][-15:]  # and something travels along
+    pictures[1][:18, 6:] = pictures[0][:18, :-6]  # and something crosses
     before, seen = (appearance(torch.from_numpy(each)[None]) for each in pictures)
     log_depth = floats(np.log(halved(old.depth)))[None, None]
     stddev, floor = torch.rand(2, *log_depth.shape)
@@ -84,6 +85,9 @@ def test_a_map_is_recalled(shots, recall):
     maps = torch.cat([log_depth, stddev / 10, before, *extra], dim=1)
     step = relative(new.world_from_camera, old.world_from_camera)
     carry, stored = Carry.along(step, 3.0, new.frame.camera), maps.clone()
+    carry = carry._replace(
+        flow=torch.tensor([-12 / before.shape[3], 0]).repeat(1, *before.shape[2:], 1)
+    )
 
     plain, compiled = plain_and_compiled(lambda: recall(maps, carry, seen))
     assert 0.03 < plain.changed.float().mean() < 0.6 and torch.equal(maps, stored)

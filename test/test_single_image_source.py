@@ -5,16 +5,24 @@ import time
 from dataclasses import replace
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 import torch
 
+from vmde_ros.arrays import floats
 from vmde_ros.backends.loading import Networks
+from vmde_ros.depth.anchor import Anchor, Motion
+from vmde_ros.depth.change import appearance
+from vmde_ros.depth.evidence import halved
+from vmde_ros.depth.memory import recall_single_image
 from vmde_ros.errors import VmdeError
 from vmde_ros.frame import NANOSECONDS
+from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.networks.single_image import GUESSED_SCALE
 from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
+from vmde_ros.tracking.flow import DenseFlow
 
 
 class Oracle:
@@ -179,3 +187,31 @@ def test_the_bundled_network_sees_from_the_first_frame(shots, encoder):
     estimate = Pipeline(encoder=encoder).process_frame(shots[0].frame)
     assert error(estimate, shots[0]).mean() < 0.15
     assert (np.abs(estimate.depth - shots[0].depth) < 1.96 * estimate.stddev).mean() > 0.9
+
+
+def test_what_crosses_the_view_keeps_its_depth():
+    random = np.random.default_rng(0)
+    wall, crate = (
+        cv2.resize(random.integers(256, size=(rows, columns, 3), dtype=np.uint8), None, fx=8, fy=8)
+        for rows, columns in ((30, 40), (12, 10))
+    )
+    camera, flow, anchor = Pinhole(320, 240, 250, 250, 159.5, 119.5), DenseFlow(), None
+    for left in (100, 106, 112, 118):
+        image, depth = wall.copy(), np.full((240, 320), 5.0)
+        image[72:168, left : left + 80], depth[72:168, left : left + 80] = crate, 2.0
+        window = SimpleNamespace(
+            camera=camera, image=lambda _, image=image: image, frames=[SimpleNamespace(stamp=0)]
+        )
+        motion = Motion(np.eye(4), np.eye(4), True, flow.follow(window))
+        seen = appearance(torch.from_numpy(halved(image))[None])
+        truth = floats(np.log(halved(depth)))[None, None]
+        if anchor is None:
+            maps = torch.cat([truth, 0 * truth + 0.05, seen, 0 * truth], dim=1)
+        anchor = anchor.moved(motion) if anchor else Anchor(0, 0.2)
+
+    def found(carry):
+        log_depth, stddev = recall_single_image(maps, carry, seen).belief
+        return (((log_depth - truth).abs() < 0.1) & (stddev < 0.2))[truth < 1].float().mean()
+
+    assert found(anchor.carry(window)) > 0.6
+    assert found(anchor.carry(window)._replace(flow=None)) < 0.1

@@ -24,6 +24,7 @@ from vmde_ros.frame import Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.mapping.local_map import LocalMap
 from vmde_ros.settings import Settings
+from vmde_ros.tracking.flow import DenseFlow
 from vmde_ros.tracking.tracker import Tracker
 
 
@@ -32,6 +33,7 @@ class _Stages(NamedTuple):
 
     camera: Pinhole
     tracker: Tracker
+    flow: DenseFlow
     calibrator: Calibrator
     depth: DepthEstimator
     ground: GroundEstimator
@@ -95,13 +97,14 @@ class Pipeline:
         settings, missing = self.settings, self._networks.missing
         frame, corrections = stages.calibrator.prepare(recorded)
         window = stages.tracker.track(frame, corrections)
+        flow = stages.flow.follow(window) if self._networks.single_image else None
         ended("tracking and adjustment")
         calibration = stages.calibrator.learn(window)
         ended("calibration")
 
         @torch.inference_mode()
         def estimate_depth() -> Callable[[], DepthEstimate]:
-            measurement = stages.depth.measure(window)
+            measurement = stages.depth.measure(window, flow)
             ended("parallax and memory")
             ground = stages.ground.update(window, measurement, calibration.depth_stddev)
             ended("floor and scale")
@@ -127,6 +130,7 @@ class Pipeline:
             self._stages = _Stages(
                 frame.camera,
                 Tracker(),
+                DenseFlow(),
                 calibrator,
                 DepthEstimator(
                     self._networks, calibrator.camera, self.device, settings, self._live

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from torch import Tensor
 
@@ -11,6 +12,7 @@ from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.pose import relative
 from vmde_ros.geometry.warp import grid_projection
+from vmde_ros.tracking.flow import chained
 from vmde_ros.tracking.window import Window
 
 _MAX_BLIND_STEP = NANOSECONDS // 2
@@ -23,6 +25,7 @@ class Motion(NamedTuple):
     refined: np.ndarray  # (4, 4)
     by_odometry: np.ndarray  # (4, 4)
     tracked: bool  # whether the images bear it out
+    flow: np.ndarray | None = None  # as `DenseFlow` gives it
 
     @classmethod
     def since(cls, previous: Frame | None, window: Window) -> "Motion | None":
@@ -43,6 +46,7 @@ class Carry(NamedTuple):
     back: Tensor  # (B, 3, 4): the one to the map
     seconds: Tensor  # (B,)
     travel: Tensor  # (B,) metres
+    flow: Tensor | None = None  # (B, h, w, 2) optical flow to the map, in grid coordinates
 
     @classmethod
     def along(cls, view_from_map: np.ndarray, seconds: float, camera: Pinhole) -> "Carry":
@@ -59,6 +63,7 @@ class Anchor:
     view_from_map: np.ndarray = field(default_factory=lambda: np.eye(4))
     by_odometry: np.ndarray = field(default_factory=lambda: np.eye(4))
     blind_travel: float = 0.0  # metres that only the odometry vouches for
+    flow: np.ndarray | None = None  # from the current view's pixels to the map's
 
     @property
     def travel(self) -> float:
@@ -76,8 +81,10 @@ class Anchor:
         return (disputed + _BLIND_ERROR * self.blind_travel) * self.unit
 
     def moved(self, motion: Motion) -> "Anchor":
+        flow = motion.flow
         return replace(
             self,
+            flow=flow if flow is None or self.flow is None else chained(flow, self.flow),
             view_from_map=motion.refined @ self.view_from_map,
             by_odometry=motion.by_odometry @ self.by_odometry,
             blind_travel=self.blind_travel + (not motion.tracked) * _length(motion.by_odometry),
@@ -85,7 +92,12 @@ class Anchor:
 
     def carry(self, window: Window) -> Carry:
         seconds = (window.frames[-1].stamp - self.stamp) / NANOSECONDS
-        return Carry.along(self.view_from_map, seconds, window.camera)
+        carry = Carry.along(self.view_from_map, seconds, window.camera)
+        if self.flow is None:
+            return carry
+        in_grid = self.flow * np.divide(2, self.flow.shape[1::-1], dtype=np.float32)
+        size = window.camera.width // 2, window.camera.height // 2
+        return carry._replace(flow=floats(cv2.resize(in_grid, size))[None])
 
 
 def _length(pose: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """Decides on the CPU what a frame needs, and has the device do the dense work."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -99,10 +100,10 @@ class DepthEstimator:
             self._measure = GpuRunner(self._measure, device, graphs)
             self._fuse = GpuRunner(self._fuse, device, graphs)
 
-    def measure(self, window: Window) -> Measurement | None:
+    def measure(self, window: Window, flow: np.ndarray | None = None) -> Measurement | None:
         """Depth in the odometry's metres, whatever the other sources say of the scale.
         None if the frame has no new parallax."""
-        self._advance(window)
+        self._advance(window, flow)
         anchor, source = self._anchor, self._single
         sweep = select_views(window) if self._settings.use_parallax else None
         if sweep and anchor and self._has_depth and not _worth_measuring(anchor, sweep, window):
@@ -112,7 +113,7 @@ class DepthEstimator:
         job = MeasureJob(
             self._picture,
             anchor.carry(window) if anchor else None,
-            single.carry(window) if single else None,
+            self._single_carry(window) if single else None,
             measurement_inputs(window, sweep, self._patterns) if sweep else None,
         )
         self._sources = self._measure(job) if any(job[1:]) else Sources(None, None, None)
@@ -120,7 +121,7 @@ class DepthEstimator:
             # Only now, so that a replay has done all it can before it waits.
             source.take()
             assert source.anchor
-            job = MeasureJob(self._picture, None, source.anchor.carry(window), None)
+            job = MeasureJob(self._picture, None, self._single_carry(window), None)
             self._sources = self._sources._replace(single_image=self._measure(job).single_image)
         if not (sweep and self._sources.parallax):
             return None
@@ -164,16 +165,24 @@ class DepthEstimator:
             window=window,
         )
 
-    def _advance(self, window: Window) -> None:
+    def _advance(self, window: Window, flow: np.ndarray | None) -> None:
         frame = window.frames[-1]
         motion, self._previous = Motion.since(self._previous, window), frame
         if self._single:
-            self._single.advance(motion, frame.stamp, self._has_depth)
+            self._single.advance(
+                motion and motion._replace(flow=flow), frame.stamp, self._has_depth
+            )
         self._anchor = self._anchor.moved(motion) if self._anchor and motion else None
         if self._anchor and not self._has_depth:
             moved = np.abs(self._anchor.by_odometry - np.eye(4)).max() > _WATCHED_MOTION
             self._anchor = None if moved else self._anchor
         self._has_depth &= self._anchor is not None
+
+    def _single_carry(self, window: Window) -> Carry:
+        """While it is the judge of what has changed, it must not follow what moves."""
+        assert self._single and self._single.anchor
+        anchor = self._single.anchor
+        return (anchor if self._has_depth else replace(anchor, flow=None)).carry(window)
 
     def _update(self, measurement: Measurement | None) -> Update:
         if not self._has_depth:

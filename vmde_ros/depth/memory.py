@@ -13,8 +13,8 @@ from vmde_ros import kernels
 from vmde_ros.depth.anchor import Carry
 from vmde_ros.depth.belief import UNKNOWN, Belief
 from vmde_ros.depth.change import change_between, changed_patches
-from vmde_ros.geometry.neighbourhood import box_sum
-from vmde_ros.geometry.warp import in_view, pixel_grid, sample
+from vmde_ros.depth.moving_things import along_flow, kept_in_place
+from vmde_ros.geometry.warp import far_points, grid_of, in_view, pixel_grid, sample
 
 # Variance of log depth that is added...
 _PER_TRAVEL = 0.01  # for moving by the whole depth
@@ -22,9 +22,7 @@ _PER_SECOND = 5e-5
 _SUSPECT_STDDEV = 0.35  # where the image may have changed
 _MAX_LANDING_ERROR, _MAX_MISS = 1.0, 0.04  # pixels, or else log depth
 _LEAST_STEP = 0.25
-_CLEARLY_PUT = 0.06  # of log brightness, summed over the colours
 _TOLERATED_MISPLACEMENT = 0.4  # pixels
-_COMPANION = 9  # pixels: the side of the patch that must fit better unmoved
 
 
 class Memory(NamedTuple):
@@ -56,34 +54,19 @@ def recall_memory(maps: Tensor, carry: Carry, seen: Tensor) -> Recalled:
 
 
 def recall_single_image(maps: Tensor, carry: Carry, seen: Tensor) -> Recalled:
-    """Unlike parallax, it knows the depth of what travels along, which stays put in the image."""
+    """Unlike parallax, it knows the depth of what moves, so that is followed."""
     moved, landed, flow = _carried(maps, carry)
-    maps, landed = _kept_in_place(maps, moved, landed, seen)
+    moved, landed = kept_in_place(maps, moved, landed, seen)
+    maps, landed = (
+        (moved, landed) if carry.flow is None else along_flow(maps, moved, landed, seen, carry)
+    )
     # A rough depth carries a pixel to a rough place, where the images differ even if nothing has
     # changed.
     misplacement = flow * maps[:, 1:2] / _TOLERATED_MISPLACEMENT
     change = change_between(maps[:, 2:5], seen, landed) / (1 + misplacement**2)
-    turned = _places(_far_points(carry.back, *maps.shape[2:]))
+    turned = grid_of(far_points(carry.back, *maps.shape[2:]))
     unseen = ~(landed | in_view(turned)[:, None])
     return _checked(maps, landed, change, carry)._replace(unseen=unseen)
-
-
-def _kept_in_place(maps: Tensor, moved: Tensor, landed: Tensor, seen: Tensor) -> tuple[Tensor, ...]:
-    """`moved` and `landed`, but with the `maps` as they are where those fit far better."""
-    if kernels.suits(maps):
-        results = moved.numpy()[0], landed.numpy()[0, 0]
-        kernels.compiled.keep_in_place(
-            *kernels.arrays(maps[0], seen[0]), _COMPANION, _CLEARLY_PUT, *results
-        )
-        return moved, landed
-    misfits = torch.cat([(each[:, 2:5] - seen).abs_().sum(1, True) for each in (maps, moved)], 1)
-    if_put, if_moved = box_sum(misfits, _COMPANION).split(1, dim=1)
-    stays = 2 * if_put < if_moved
-    maps = torch.where(stays, maps, moved)
-    # A floor does not travel along, but a bumper may look like one.
-    fixed = (if_moved - 2 * if_put > _CLEARLY_PUT * _COMPANION**2) & (maps[:, 5:] > 0.5)
-    maps[:, 5:].masked_fill_(fixed, torch.nan)
-    return maps, landed | stays
 
 
 def _checked(maps: Tensor, landed: Tensor, change: Tensor, carry: Carry) -> Recalled:
@@ -137,16 +120,16 @@ def _where_seen_before(log_depth: Tensor, moved: Tensor, back: Tensor) -> tuple[
     a floor or a wall that the camera moves along, and the second for what it faces.
     """
     height, width = moved.shape[2:]
-    far = _far_points(back, height, width)
+    far = far_points(back, height, width)
 
     def place(guess: Tensor) -> Tensor:
-        return _places(far.addcdiv(back[..., 3, None, None], guess.exp()))
+        return grid_of(far.addcdiv(back[..., 3, None, None], guess.exp()))
 
     def pixels(shift: Tensor) -> Tensor:
         across, down = shift.abs_().unbind(-1)
         return across.mul_(width / 2).add_(down, alpha=height / 2)[:, None]
 
-    turned = _places(far)
+    turned = grid_of(far)
     guess = sample(log_depth, turned)
     step = miss = sample(moved, place(guess)) - guess
     for _ in range(2):
@@ -158,13 +141,3 @@ def _where_seen_before(log_depth: Tensor, moved: Tensor, back: Tensor) -> tuple[
     settled = pixels(place(guess + miss) - grid) < _MAX_LANDING_ERROR
     landed = (settled | (miss.abs() < _MAX_MISS)) & in_view(grid)[:, None]
     return grid, landed, pixels(grid - turned)
-
-
-def _far_points(back: Tensor, height: int, width: int) -> Tensor:
-    """(B, 3, h, w): each pixel's point at infinity, in the old view."""
-    far = back[..., :3] @ pixel_grid(width, height, back.device).flatten(1)
-    return far.view(-1, 3, height, width)
-
-
-def _places(points: Tensor) -> Tensor:
-    return (points[:, :2] / points[:, 2:].clamp(min=1e-6)).permute(0, 2, 3, 1)

@@ -27,6 +27,17 @@ def grid_projection(other_from_view: np.ndarray, camera: Pinhole) -> np.ndarray:
     return projection
 
 
+def far_points(projection: Tensor, height: int, width: int) -> Tensor:
+    """(B, 3, H, W): where a `grid_projection` takes each pixel's point at infinity."""
+    far = projection[..., :3] @ pixel_grid(width, height, projection.device).flatten(1)
+    return far.view(-1, 3, height, width)
+
+
+def grid_of(points: Tensor) -> Tensor:
+    """(B, H, W, 2) grid coordinates, from (B, 3, H, W) homogeneous ones."""
+    return (points[:, :2] / points[:, 2:].clamp(min=1e-6)).permute(0, 2, 3, 1)
+
+
 def move_points(other_from_view: Tensor, points: Tensor) -> Tensor:
     """Apply (B, 4, 4) poses to (B, 3, ...) points."""
     moved = other_from_view[:, :3, :3] @ points.flatten(2) + other_from_view[:, :3, 3:]

@@ -29,13 +29,15 @@ struct Places {
     }
   }
 
-  void sample(const float* map, float* out) const {
+  float at(const float* map, int i) const {
     using Pair = float __attribute__((vector_size(8)));
-    for (int i = 0; i < width; ++i) {
-      const Pair top = load<Pair>(map + first[i]), bottom = load<Pair>(map + first[i] + width);
-      const Pair both = top + down[i] * (bottom - top);
-      out[i] = both[0] + across[i] * (both[1] - both[0]);
-    }
+    const Pair top = load<Pair>(map + first[i]), bottom = load<Pair>(map + first[i] + width);
+    const Pair both = top + down[i] * (bottom - top);
+    return both[0] + across[i] * (both[1] - both[0]);
+  }
+
+  void sample(const float* map, float* out) const {
+    for (int i = 0; i < width; ++i) out[i] = at(map, i);
   }
 
   const int height, width;
@@ -129,39 +131,6 @@ inline void carry_maps(Array<const float, 3> maps, Array<const float, 1> ahead,
       parallax[x] = pixels_to(place(x, 0));
     }
   }
-}
-
-// `_kept_in_place`, on `carried` and `landed`.
-inline void keep_in_place(Array<const float, 3> maps, Array<const float, 3> seen, Index side,
-                          float clearly, Array<float, 3> carried, Array<Flag, 2> landed) {
-  const Index height = landed.shape[0], width = landed.shape[1], size = height * width;
-  maps.expect({larger<Index>(maps.shape[0], 5), height, width});
-  carried.expect(maps.shape);
-  seen.expect({3, height, width});
-  require(side > 0 && side % 2, "a box's side must be odd");
-  Scratch<float> both(2 * size);
-  float *gain = both, *around = both + size;
-  const float *put = &maps(2), *moved = &carried(2);
-  FOR_SIMD (Index i = 0; i < size; ++i) {
-    const auto own = [&](Index at) {
-      return std::fabs(moved[at] - seen.data[at]) - 2 * std::fabs(put[at] - seen.data[at]);
-    };
-    gain[i] = own(i) + own(i + size) + own(i + 2 * size);
-  }
-  sum_boxes(gain, height, width, side, around);
-  for (Index map = 0; map < maps.shape[0]; ++map) {
-    const float* in = &maps(map);
-    float* out = &carried(map);
-    FOR_SIMD (Index i = 0; i < size; ++i) {
-      const float stays = in[i], moves = out[i];
-      out[i] = around[i] > 0 ? stays : moves;
-    }
-  }
-  FOR_SIMD (Index i = 0; i < size; ++i) landed.data[i] = Flag(landed.data[i] | (around[i] > 0));
-  if (maps.shape[0] < 6) return;
-  float* floor = &carried(5);
-  FOR_SIMD (Index i = 0; i < size; ++i)
-    floor[i] = (around[i] > clearly * side * side) & (floor[i] > 0.5f) ? NAN : floor[i];
 }
 
 // The σ and, if there is a sixth map, the floor of `_checked`. They replace those maps.

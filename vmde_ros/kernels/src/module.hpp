@@ -8,6 +8,7 @@
 #include "int8.hpp"
 #include "map.hpp"
 #include "memory.hpp"
+#include "moving_things.hpp"
 #include "neighbourhood.hpp"
 #include "parallax.hpp"
 #include "pose.hpp"
@@ -34,6 +35,7 @@ static const Kernel kKernels[] = {
     KERNEL(int8_linear),
     KERNEL(interpolate_poses),
     KERNEL(keep_in_place),
+    KERNEL(follow_flow),
     KERNEL(layer_norm),
     KERNEL(least_rows),
     KERNEL(matching_costs),
