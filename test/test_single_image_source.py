@@ -193,12 +193,12 @@ def test_what_crosses_the_view_keeps_its_depth():
     random = np.random.default_rng(0)
     wall, crate = (
         cv2.resize(random.integers(256, size=(rows, columns, 3), dtype=np.uint8), None, fx=8, fy=8)
-        for rows, columns in ((30, 40), (12, 10))
+        for rows, columns in ((30, 40), (18, 16))
     )
     camera, flow, anchor = Pinhole(320, 240, 250, 250, 159.5, 119.5), DenseFlow(), None
-    for left in (100, 106, 112, 118):
+    for left in (100, 104, 108, 112):
         image, depth = wall.copy(), np.full((240, 320), 5.0)
-        image[72:168, left : left + 80], depth[72:168, left : left + 80] = crate, 2.0
+        image[48:192, left : left + 128], depth[48:192, left : left + 128] = crate, 2.0
         window = SimpleNamespace(
             camera=camera, image=lambda _, image=image: image, frames=[SimpleNamespace(stamp=0)]
         )

@@ -139,9 +139,9 @@ class GroundEstimator:
         ):
             return None
         metres = math.exp(height.usual.value + scale.gain if height.has_seen else height.reference)
-        unknown = height.usual.stddev / 2 if height.trust is Trust.MEASURED else 0.0
-        stddev = metres * math.hypot(_HEIGHT_STDDEV, unknown)
-        return Floor(self.tilt.up, metres, self.tilt.stddev, stddev, self.tilt.unconfirmed)
+        unknown, tilt = height.usual.stddev if height.trust is Trust.MEASURED else 0.0, self.tilt
+        stddev = metres * math.hypot(_HEIGHT_STDDEV, unknown / 2)
+        return Floor(tilt.up, metres, tilt.stddev, stddev, tilt.unconfirmed, 2 * unknown)
 
     def _warning(self, witness: Witness) -> str:
         if witness.trust is Trust.TRUSTED or not witness.is_disputed:

@@ -18,6 +18,8 @@ _FLOOR_SLOPE = 0.02  # radians by which a floor may fall away from its plane
 _USEFUL_STDDEV = 0.5  # of the ratio of the two sources at one pixel
 _MIN_USEFUL_SHARE = 0.02
 _SAME_SURFACE = 0.3  # of log depth
+_ABOVE_FLOOR = 0.2  # of log depth
+_HIDDEN_FOOT = 10.0  # of log depth, for each second of traffic
 _UNSEEN_STDDEV = 0.5  # too wide to place an obstacle or a floor
 _UNCHANGED_STDDEV = 0.3  # a suspected change, which also leaves the floor unknown, has more
 _FIXED_STDDEV, _FIXED_PATCH = 0.075, 15  # just outside the mask; pixels
@@ -55,15 +57,16 @@ class Cues(NamedTuple):
 
 
 def floor_plane(floor: Floor | None, camera: Pinhole, log_gain: float) -> Tensor:
-    """(3, 3): from a pixel's grid coordinates to the floor's inverse depth, the σ that its tilt
-    gives that, and the least inverse depth that the floor allows."""
+    """(3, 3): from a pixel's grid coordinates to the floor's inverse depth, the σ of that, and
+    the least inverse depth that the floor allows."""
     if floor is None:
         return torch.zeros(3, 3)
     downward, tilt = -floor.up @ np.linalg.inv(camera.grid_matrix), np.array([0, 0, 1.0])
     least = downward - (2 * floor.tilt_stddev + _FLOOR_SLOPE) * tilt
     least /= 1 + 2 * floor.height_stddev / floor.height
-    rows = np.stack([downward, np.hypot(floor.tilt_stddev, floor.unconfirmed_tilt) * tilt, least])
-    return floats(rows * np.exp(log_gain) / floor.height)
+    stddev = np.hypot(floor.tilt_stddev, floor.unconfirmed_tilt) * tilt
+    stddev += floor.unconfirmed_height * downward
+    return floats(np.stack([downward, stddev, least]) * np.exp(log_gain) / floor.height)
 
 
 def gather_cues(
@@ -71,9 +74,9 @@ def gather_cues(
 ) -> Cues:
     height, width = motion.log_depth.shape[2:]
     planes = (floor @ pixel_grid(width, height, floor.device).flatten(1)).clamp(min=1e-6)
-    inverse_depth, by_tilt, least = planes.view(3, *motion.log_depth.shape)
+    inverse_depth, plane_stddev, least = planes.view(3, *motion.log_depth.shape)
     farthest = -least.log()
-    zero = torch.zeros_like(scale_stddev)
+    zero, sunken = torch.zeros_like(scale_stddev), _sunken(motion, farthest)
     ratio, ratio_stddev, misfit, local_ratio = zero, zero + UNKNOWN, zero, zero
     if single:
         ratio, ratio_stddev, misfit = _compared(motion, single.belief)
@@ -86,6 +89,9 @@ def gather_cues(
         single = single._replace(belief=single.belief._replace(stddev=stddev))
     else:
         single = SingleImage(Belief(zero, zero + UNKNOWN), zero, zero, zero + UNKNOWN, zero)
+        # A body that clears the road shows no sunken foot, and only its look would give it away.
+        stands = (motion.log_depth + inverse_depth.log() < -_ABOVE_FLOOR) & (floor != 0).any()
+        sunken = sunken.maximum(_HIDDEN_FOOT * traffic * stands)
     return Cues(
         *motion,
         scale_stddev,
@@ -99,9 +105,9 @@ def gather_cues(
         misfit,
         local_ratio,
         -inverse_depth.log(),
-        torch.where(least > 1e-6, by_tilt / inverse_depth, UNKNOWN),
+        torch.where(least > 1e-6, plane_stddev / inverse_depth, UNKNOWN),
         farthest,
-        _sunken(motion, farthest),
+        sunken,
     )
 
 

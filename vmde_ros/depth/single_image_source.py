@@ -188,7 +188,8 @@ def _estimate(
     shared, offset = float(prediction.shared_stddev), ground.scale.gain
     familiar = shared < GUESSED_SCALE  # without a floor, only where it was adapted
     if floor:
-        shared = math.hypot(shared, floor.height_stddev / floor.height, floor.unconfirmed_tilt)
+        unconfirmed = floor.unconfirmed_tilt, floor.unconfirmed_height
+        shared = math.hypot(shared, floor.height_stddev / floor.height, *unconfirmed)
     elif not familiar and landmarks and len(landmarks.pixels) >= _MIN_LANDMARKS:
         column, row = np.clip(landmarks.pixels, 0, np.array(camera.size) - 1).astype(int).T // 2
         ratios = log_depth[0, 0].numpy()[row, column] + np.log(landmarks.inverse_depth)

@@ -16,3 +16,6 @@ class Floor:
     # Radians, as a further σ, while nothing has confirmed the stated mount. It is seldom far off,
     # but then the whole floor is wrong at once.
     unconfirmed_tilt: float = 0.0
+    # Relative, as a further σ, for a height that only parallax has measured. Held against
+    # parallax, it would otherwise pass for a second witness.
+    unconfirmed_height: float = 0.0
