@@ -25,6 +25,7 @@ _SLIPPING, _RESIZED = 0.25, 0.1  # relative errors of a step and of the scene's 
 _PLAUSIBLE = 20.0  # χ² of a window against what was known; one with more counts for less
 _JOLT = 0.005  # radians in a frame that the odometry lacks, as is usual
 _BEYOND_REPAIR = 0.3  # σ of log depth, where a correction would have to pass its limit
+_UNLEARNT = 2.0  # a value that is still unknown may be far off, and then misleads all pixels at once
 _SURE_LANDMARK = 0.1  # relative standard deviation
 
 
@@ -85,7 +86,7 @@ class SelfCalibration:
             depth_by_values[:, TURN] = 0  # the window's own covariance has that
             unapplied = depth_by_values @ (self._mean - used)
             unknown = ((depth_by_values @ self._covariance) * depth_by_values).sum(axis=1)
-            self.depth_stddev = float(np.sqrt(median(unapplied**2 + unknown)))
+            self.depth_stddev = float(np.sqrt(median(unapplied**2 + _UNLEARNT**2 * unknown)))
         if (np.abs(self.values) >= _LIMITS).any():
             self.depth_stddev = _BEYOND_REPAIR
 
