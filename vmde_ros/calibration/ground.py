@@ -20,7 +20,7 @@ _LOWEST_CAMERA = 0.02  # metres; TF that says less has left the height out
 _IMPLAUSIBLE = 0.4  # log ratio of the height by the wheels and by the user
 # A camera that rocks by more than this blurs the horizon, and the floor's height depends on that.
 _MAX_ROCKING, _ROCKING_BIAS = 0.0125, 0.05  # radians; σ of log height
-_USABLE_HEIGHT = 0.1  # σ of its logarithm
+_USABLE_HEIGHT = 0.15  # σ of its logarithm
 _HEIGHT_STDDEV = 0.015  # relative, against the depth
 _UNWITNESSED, _PATIENCE = 0.08, 8  # σ of log scale, for that many keyframes
 NOT_WHEELED = (

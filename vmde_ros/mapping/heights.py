@@ -9,17 +9,17 @@ from vmde_ros.mapping.level_view import NO_DEPTH_STDDEV, LevelView
 from vmde_ros.mapping.terrain import ground_heights
 
 # Margins, in standard deviations.
-_OBSTACLE_MARGIN = 0.84  # four chances in five
+_OBSTACLE_MARGIN = 0.52  # seven chances in ten
 _FLOOR_MARGINS = 0.5, 1.3  # where the picture itself shows floor, and elsewhere
 _DROP_MARGIN = 2.5  # a glossy floor also shows things below itself
 _SUNKEN_MARGIN = 0.5  # where the picture shows no floor either
-_VERGE_MARGIN = 1.5
+_VERGE_MARGIN = 1.5  # for a verge to hold no flattened thing either
 _FOOT_MARGIN = 2.3  # how much nearer than its depth a thing's foot may place it
 
 # Of log range. A vaguer pixel is neither floor nor obstacle: its σ spans an outline and the
 # background, and nothing much nearer than that.
 _MAX_STDDEV = 0.4
-_NOT_FLOOR_PROBABILITY = 0.2
+_NOT_FLOOR_PROBABILITY, _VERGE_PROBABILITY = 0.2, 0.05
 # The floor's probability falls by this across a rail or a hole, between sure floor on both sides.
 _DIP, _AROUND_DIP = 0.3, 0.8
 _DIP_COLUMNS = 3
@@ -84,11 +84,12 @@ class Heights:
         self.range = np.minimum(view.range, to_ground)
 
         self._looks_down = self.placed & (view.slopes < 0)
-        verge = self._verge(ground)
+        self._verge, bare = self._verges(ground)
         probability = view.floor_probability
-        self._unlike_floor = (view.slopes < 0) & ~verge & (probability < _NOT_FLOOR_PROBABILITY)
+        self._unlike_floor = (view.slopes < 0) & ~bare & (probability < _NOT_FLOOR_PROBABILITY)
         self._placed_unlike_floor = self._unlike_floor & self.placed
-        self._may_be_floor = verge | ~(probability < 0.5)
+        self._may_be_floor = self._verge | ~(probability < 0.5)
+        self._may_carry = bare | ~(probability < 0.5)
 
         known = np.fmax(probability, 0)
         self._floor_beyond = running_max(known[::-1])[::-1]
@@ -96,21 +97,26 @@ class Heights:
         dips = (around - probability > _DIP) & (around > _AROUND_DIP)
         self._dips = cv2.dilate(dips.view(np.uint8), np.ones((1, _DIP_COLUMNS))).view(bool)
 
-    def _verge(self, ground: np.ndarray) -> np.ndarray:
+    def _verges(self, ground: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What lies up a kerb does not look like floor, but is floor to a robot that climbs kerbs.
+        Gives where that is, and where it is surely bare.
 
-        It lies above the plane, where a hole that the depth flattens does not.
+        A hole that the depth flattens neither rises above the plane nor looks at all like floor.
         """
         if self.low < _KERB_HEIGHT:
-            return np.zeros_like(self.placed)
-        surely_low = np.abs(self.mean) + _VERGE_MARGIN * self._stddev < self.low
-        verge = self._looks_down & surely_low & (self.mean + ground > self.low / 10)
-        return patches(verge & ~self.view.looks_like_floor, *_VERGE_PATCH)
+            return (np.zeros_like(self.placed),) * 2
+        view, above, room = self.view, self.mean + ground, self.low - np.abs(self.mean)
+        other, raised = self._looks_down & ~view.looks_like_floor, above > self.low / 10
+        level = (above > -self.low / 4) & (view.floor_probability > _VERGE_PROBABILITY)
+        verge = other & (raised | level) & (room > _FLOOR_MARGINS[0] * self._stddev)
+        bare = other & raised & (room > _VERGE_MARGIN * self._stddev)
+        return patches(verge, *_VERGE_PATCH), patches(bare, *_VERGE_PATCH)
 
     def floor(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where it likely is, where it surely is, and where it is also surely level."""
         view, off_ground = self.view, np.abs(self.mean)
-        margin = self._stddev * np.where(view.looks_like_floor, *_FLOOR_MARGINS).astype(np.float32)
+        margins = np.where(view.looks_like_floor | self._verge, *_FLOOR_MARGINS)
+        margin = self._stddev * margins.astype(np.float32)
         likely = self.placed & (off_ground < self.low) & self._may_be_floor & ~self._dips
         sure = likely & (off_ground + margin < self.low)
         return likely, sure, sure & (self._off_plane + margin < self.low)
@@ -120,7 +126,7 @@ class Heights:
         view, least = self.view, np.abs(self.mean) - _FLOOR_MARGINS[0] * self._stddev
         off_ground = self._looks_down & (least > self.low)
         gloss = off_ground & (view.looks_like_floor | view.changed)
-        broken = patches(off_ground & ~gloss, 3, 1) | self._placed_unlike_floor
+        broken = patches(off_ground & ~gloss, 3, 1) | self._placed_unlike_floor & ~self._verge
         gloss |= self._looks_down & (~self._may_be_floor | self._dips)
         return broken, patches(gloss, 3, 1)
 
@@ -134,7 +140,7 @@ class Heights:
         enough = np.maximum(share * self.low, self.low - _MOST_FLATTENED)
         # Away from the floor's edge, a lawn may seem that high by the plane's tilt alone.
         ranges, on_floor = self.view.range, self._looks_down & (self.view.floor_probability > 0.5)
-        enough += self._tilt_stddev / 2 * np.maximum(ranges - running_max(ranges * on_floor), 0)
+        enough += self._tilt_stddev * np.maximum(ranges - running_max(ranges * on_floor), 0)
         raised |= self._placed_unlike_floor & (self.mean > enough)
         return self.placed & raised & (self.mean + margin < self.high)
 
@@ -150,7 +156,7 @@ class Heights:
         """Of one pixel on each bearing. A thing stands where the floor under it ends, so that may
         bring it nearer: a vehicle that drives along, or the far side of a hole."""
         pixels = rows, np.arange(len(rows))
-        floor = self._looks_down & self._may_be_floor & (self.mean < self.low)
+        floor = self._looks_down & self._may_carry & (self.mean < self.low)
         foot = (self.range * (floor & (np.arange(len(floor))[:, None] <= rows))).max(axis=0)
         ranges = self.range[pixels]
         nearest = ranges * np.exp(-_FOOT_MARGIN * self.range_stddev[pixels])

@@ -14,14 +14,14 @@ from vmde_ros.mapping.heights import Heights, patches, range_where
 from vmde_ros.mapping.level_edges import level_edges, vague_horizon
 
 # Margins, in standard deviations.
-_FREE_MARGINS = 1.7, 1.4  # where parallax is alone, and where the picture has been judged too
+_FREE_MARGINS = 1.7, 1.3  # where parallax is alone, and where the picture has been judged too
 _SUSPECT_MARGIN = 0.7
 
 _MAX_SUSPECT_STDDEV = 0.3  # of log range; a vaguer pixel does not contradict what is remembered
 _LEVEL_PREFERENCE = 0.1  # relative range, over the band's height
 _LEAST_HEIGHT = 0.4  # of a return's pixels together, as a share of the least obstacle's
 _MAX_SPREAD = 1.2  # of the ranges of pixels that show one thing
-_SIDE_MARGIN = np.radians(1.0)  # outlines are blurred by about this
+_SIDE_MARGIN = 2  # columns; outlines are blurred by about this
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
 _ISLAND = 5, 9  # rows and columns
 _TURNING_SHARE = 0.6
@@ -70,7 +70,7 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
         vague = vague_horizon(view)
         free[vague] *= _TURNING_SHARE
         likely_free[vague] *= _TURNING_SHARE
-    free = cv2.erode(free[None], np.ones((1, 2 * round(_SIDE_MARGIN / view.step) + 1)))[0]
+    free = cv2.erode(free[None], np.ones((1, 2 * _SIDE_MARGIN + 1)))[0]
     return Sweep(
         nearest_floor,
         free,
