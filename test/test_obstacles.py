@@ -261,6 +261,16 @@ def test_a_verge_is_free_to_a_vehicle_that_climbs_it_and_a_bank_is_not(slope, bl
     assert (result.scan[AHEAD] < 9) == blocks and (result.free[AHEAD] > 12) != blocks
 
 
+@pytest.mark.parametrize(("probability", "is_free"), [(0.15, True), (0.01, False)])
+def test_a_level_verge_is_free_unless_it_may_be_a_flattened_hole(probability, is_free):
+    estimate = estimate_of([FLOOR, box((18, 19), (-20, 20), (0, 9))], body_from_camera=mount(1.6))
+    looks = np.where(estimate.depth < 7, 1.0, probability).astype(np.float32)
+    result = obstacles(
+        replace(estimate, floor_probability=looks), obstacle_range=15, min_obstacle_height=0.3
+    )
+    assert (result.free[AHEAD] > 12) == is_free
+
+
 def test_what_is_measured_too_far_stands_at_its_foot():
     estimate = estimate_of([*ROOM, CRATE])
     on_it = (heights_of(estimate) > 0.001) & (estimate.depth < 2)
@@ -307,17 +317,11 @@ def test_a_vague_island_in_the_floor_takes_back_what_was_free():
     assert 0.9 < obstacles(estimate, vague).free[AHEAD] < 1.2
 
 
-def test_between_measurements_a_fast_camera_is_looked_at_only_if_something_came():
-    def scan_after(seconds, changed):
+def test_a_carried_estimate_moves_the_scans_and_leaves_the_map():
+    def scan_after(is_carried):
         local_map = LocalMap(Settings())
-        local_map.update(replace(estimate_of([*ROOM, CRATE]), changed=np.zeros_like(changed)))
-        later = estimate_of([*ROOM, CRATE, LOW_BOX], x=0.1, seconds=seconds)
-        return local_map.update(replace(later, changed=changed)).scan[AHEAD]
+        local_map.update(estimate_of([*ROOM, CRATE]))
+        later = estimate_of([*ROOM, CRATE, LOW_BOX], x=0.1, seconds=0.033)
+        return local_map.update(replace(later, is_carried=is_carried)).scan[AHEAD]
 
-    nothing = np.zeros((192, 256), bool)
-    patch = nothing.copy()
-    patch[20:40, 20:40] = True
-    assert scan_after(0.033, nothing) == pytest.approx(1.4, abs=0.05)
-    assert [scan_after(0.033, patch), scan_after(0.1, nothing)] == pytest.approx(
-        [0.9] * 2, abs=0.05
-    )
+    assert [scan_after(True), scan_after(False)] == pytest.approx([1.4, 0.9], abs=0.05)

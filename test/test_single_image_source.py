@@ -129,7 +129,9 @@ def test_live_no_frame_waits_and_a_late_result_is_carried_to_the_current_view(sh
     assert len(on_floor) > 1000 and on_floor.mean() > 0.97
 
 
-def test_without_a_floor_parallax_sets_the_scale(shots):
+def test_without_a_floor_parallax_sets_the_scale(shots, monkeypatch):
+    monkeypatch.setattr("vmde_ros.calibration.ground._USABLE_HEIGHT", 0.0)
+
     def errors(oracle):
         pipeline = pipeline_with(oracle)
         estimates = [
@@ -196,13 +198,11 @@ def test_what_crosses_the_view_keeps_its_depth():
         for rows, columns in ((30, 40), (18, 16))
     )
     camera, flow, anchor = Pinhole(320, 240, 250, 250, 159.5, 119.5), DenseFlow(), None
+    window = SimpleNamespace(camera=camera, frames=[SimpleNamespace(stamp=0)])
     for left in (100, 104, 108, 112):
         image, depth = wall.copy(), np.full((240, 320), 5.0)
         image[48:192, left : left + 128], depth[48:192, left : left + 128] = crate, 2.0
-        window = SimpleNamespace(
-            camera=camera, image=lambda _, image=image: image, frames=[SimpleNamespace(stamp=0)]
-        )
-        motion = Motion(np.eye(4), np.eye(4), True, flow.follow(window))
+        motion = Motion(np.eye(4), np.eye(4), True, flow.follow(image))
         seen = appearance(torch.from_numpy(halved(image))[None])
         truth = floats(np.log(halved(depth)))[None, None]
         if anchor is None:

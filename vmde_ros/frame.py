@@ -9,6 +9,7 @@ from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.pose import LINK_FROM_OPTICAL, rigid
 
 NANOSECONDS = 1_000_000_000
+SOON = 0.09 * NANOSECONDS  # a fast camera's pictures come sooner, and need not all be measured
 
 
 class PoseSource(Protocol):

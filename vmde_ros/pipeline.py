@@ -1,9 +1,9 @@
 """The whole algorithm. The node, the bag commands and users' programs all call it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from vmde_ros.calibration.calibrator import Calibrator
 from vmde_ros.calibration.findings import Findings
 from vmde_ros.calibration.ground import GroundEstimator
 from vmde_ros.calibration.restoring import as_recorded
+from vmde_ros.carrying import Match, Matcher, carried
 from vmde_ros.depth.estimator import DepthEstimator
 from vmde_ros.diagnosis import Diagnosis
 from vmde_ros.errors import VmdeError
@@ -28,7 +29,8 @@ from vmde_ros.tracking.flow import DenseFlow
 from vmde_ros.tracking.tracker import Tracker
 
 
-class _Stages(NamedTuple):
+@dataclass
+class _Stages:
     """All that is remembered of one camera."""
 
     camera: Pinhole
@@ -39,6 +41,9 @@ class _Stages(NamedTuple):
     ground: GroundEstimator
     map: LocalMap
     diagnosis: Diagnosis
+    matcher: Matcher
+    settings: Settings | None = None  # of the last frame that was begun afresh
+    estimate: DepthEstimate | None = None  # of the last one that was finished
 
 
 class Pipeline:
@@ -95,9 +100,13 @@ class Pipeline:
         """
         stages, ended = self._stages_for(recorded), self._ended
         settings, missing = self.settings, self._networks.missing
+        if settings is stages.settings and (match := stages.matcher.match(recorded)):
+            return lambda: partial(self._carry, stages, match)
         frame, corrections = stages.calibrator.prepare(recorded)
         window = stages.tracker.track(frame, corrections)
-        flow = stages.flow.follow(window) if self._networks.single_image else None
+        flow = stages.flow.follow(window.image(-1)) if self._networks.single_image else None
+        stages.matcher.keep(recorded, window.views[-1].inverse_depth)
+        stages.settings = settings
         ended("tracking and adjustment")
         calibration = stages.calibrator.learn(window)
         ended("calibration")
@@ -117,9 +126,18 @@ class Pipeline:
             ended("obstacles")
             estimate = as_recorded(estimate, window, findings)
             warning = stages.diagnosis.warning(estimate, window, settings)
-            return replace(estimate, warning=warning and f"{warning} {missing}".strip())
+            stages.estimate = replace(estimate, warning=warning and f"{warning} {missing}".strip())
+            return stages.estimate
 
         return estimate_depth
+
+    def _carry(self, stages: _Stages, match: Match) -> DepthEstimate:
+        if stages.estimate is None or stages.estimate.frame.stamp != match.earlier_stamp:
+            raise VmdeError("The picture before this one gave no estimate.")
+        estimate = carried(stages.estimate, match)
+        estimate = replace(estimate, obstacles=stages.map.update(estimate))
+        self._ended("carrying")
+        return estimate
 
     @torch.inference_mode()
     def _stages_for(self, frame: Frame) -> _Stages:
@@ -138,5 +156,6 @@ class Pipeline:
                 GroundEstimator(settings),
                 LocalMap(settings),
                 Diagnosis(),
+                Matcher(),
             )
         return self._stages

@@ -25,7 +25,7 @@ _SLIPPING, _RESIZED = 0.25, 0.1  # relative errors of a step and of the scene's 
 _PLAUSIBLE = 20.0  # χ² of a window against what was known; one with more counts for less
 _JOLT = 0.005  # radians in a frame that the odometry lacks, as is usual
 _BEYOND_REPAIR = 0.3  # σ of log depth, where a correction would have to pass its limit
-_UNLEARNT = 2.0  # a value that is still unknown may be far off, and then misleads all pixels at once
+_UNLEARNT = 2.0  # times σ: what is still unknown may be far off, and misleads all pixels at once
 _SURE_LANDMARK = 0.1  # relative standard deviation
 
 

@@ -35,7 +35,8 @@ def run(arguments: Namespace) -> None:
     with Bag(arguments.bag) as bag:
         playback = Playback(bag, common.topic_choice(arguments), settings)
         for estimate in pipeline.process_frames(common.frames_with_progress(playback)):
-            cloud.add(estimate.corrected or estimate)
+            if estimate.corrected:
+                cloud.add(estimate.corrected)
             if estimate.obstacles:
                 grid.add(estimate.obstacles)
     if grid.jumps:

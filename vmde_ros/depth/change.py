@@ -1,5 +1,6 @@
 """Whether two aligned images show the same things."""
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,6 +14,8 @@ _SUSPECT_CHANGE, _CERTAIN_CHANGE = 0.07, 0.25
 _MISALIGNMENT = 0.7  # pixels that are forgiven
 _MAX_EXPOSURE_CHANGE = 0.3
 _PATCH, _LEAST_OUTLIERS = 5, 3  # pixels: its side, and how many of them
+_LEAST_PATCH = 0.04  # of the picture's side; smaller changes are noise
+_FILLED = 0.7  # share of such a patch
 
 
 def appearance(picture: Tensor) -> Tensor:
@@ -55,3 +58,18 @@ def changed_patches(change: Tensor) -> tuple[Tensor, ...]:
         return torch.from_numpy(found).unbind()
     outliers = torch.cat([change > _SUSPECT_CHANGE, change > _CERTAIN_CHANGE], dim=1)
     return (box_sum(outliers.view(torch.uint8), _PATCH) >= _LEAST_OUTLIERS).split(1, dim=1)
+
+
+def large_patches(changed: np.ndarray) -> np.ndarray:
+    """Those of the (H, W) changed pixels that may be a thing, and not an edge or noise."""
+    side = round(_LEAST_PATCH * np.sqrt(changed.size)) | 1
+    return cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, np.ones((side, side))).view(
+        bool
+    )
+
+
+def is_filled_with_change(change: Tensor) -> bool:
+    """Whether most of some large patch is suspect. On the CPU."""
+    suspect = (change[0, 0].numpy() > _SUSPECT_CHANGE).astype(np.float32)
+    side = max(round(_LEAST_PATCH * np.sqrt(suspect.size)) | 1, _PATCH + 2)
+    return bool(cv2.blur(suspect, (side, side)).max() > _FILLED)

@@ -28,14 +28,14 @@ from vmde_ros.depth.step import StepInputs, Update, step
 from vmde_ros.depth.traffic import updated_traffic
 from vmde_ros.depth.view_selection import Sweep, select_views
 from vmde_ros.estimate import DepthEstimate
-from vmde_ros.frame import NANOSECONDS, Frame
+from vmde_ros.frame import SOON, Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.points import packed_colours
 from vmde_ros.settings import Settings
 from vmde_ros.tracking.window import Window
 
 _NEW_PARALLAX = 0.002  # radians; with less since the last measurement there is nothing to learn
-_SOON, _MUCH_PARALLAX = 0.09 * NANOSECONDS, 0.01  # a fast camera need not measure every frame
+_MUCH_PARALLAX = 0.01  # radians; with more, a picture is measured however soon it comes
 _MOSTLY_TURNING = 0.12  # of the sweep's offset_stddev
 _WATCHED_MOTION = 0.005  # metres or radians, after which an image without depth serves no more
 _SOURCES = {
@@ -272,7 +272,7 @@ def is_gpu(device: torch.device) -> bool:
 
 
 def _worth_measuring(anchor: Anchor, sweep: Sweep, window: Window) -> bool:
-    soon = window.frames[-1].stamp - anchor.stamp < _SOON
+    soon = window.frames[-1].stamp - anchor.stamp < SOON
     return anchor.agreed_travel * sweep.unit > (_MUCH_PARALLAX if soon else _NEW_PARALLAX)
 
 

@@ -19,7 +19,7 @@ from vmde_ros.geometry.warp import far_points, grid_of, in_view, pixel_grid, sam
 # Variance of log depth that is added...
 _PER_TRAVEL = 0.01  # for moving by the whole depth
 _PER_SECOND = 5e-5
-_SUSPECT_STDDEV = 0.35  # where the image may have changed
+SUSPECT_STDDEV = 0.35  # where the image may have changed
 _MAX_LANDING_ERROR, _MAX_MISS = 1.0, 0.04  # pixels, or else log depth
 _LEAST_STEP = 0.25
 _TOLERATED_MISPLACEMENT = 0.4  # pixels
@@ -75,14 +75,14 @@ def _checked(maps: Tensor, landed: Tensor, change: Tensor, carry: Carry) -> Reca
     if kernels.suits(maps):
         flags = (each.numpy()[0, 0] for each in (landed, suspect, certain))
         ageing = _PER_SECOND * float(carry.seconds), _PER_TRAVEL * float(carry.travel)
-        kernels.compiled.widen_recalled(*flags, *ageing, _SUSPECT_STDDEV, UNKNOWN, maps.numpy()[0])
+        kernels.compiled.widen_recalled(*flags, *ageing, SUSPECT_STDDEV, UNKNOWN, maps.numpy()[0])
         return Recalled(
             Belief(log_depth, stddev), suspect, maps[:, 5:] if maps.shape[1] > 5 else None
         )
     seconds, travel = (each[:, None, None, None] for each in (carry.seconds, carry.travel))
     variance = torch.addcmul(_PER_SECOND * seconds, stddev, stddev)
     variance.addcdiv_(_PER_TRAVEL * travel, log_depth.exp())
-    variance.add_(suspect, alpha=_SUSPECT_STDDEV**2).add_(certain | ~landed, alpha=UNKNOWN**2)
+    variance.add_(suspect, alpha=SUSPECT_STDDEV**2).add_(certain | ~landed, alpha=UNKNOWN**2)
     floor = None
     if maps.shape[1] > 5:
         floor = maps[:, 5:].masked_fill(~landed | suspect & (maps[:, 5:] > 0.5), torch.nan)

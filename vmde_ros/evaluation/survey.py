@@ -13,7 +13,7 @@ _OFTEN_EMPTY = 0.25  # share of the frames
 
 class Survey:
     def __init__(self) -> None:
-        self.frames = self.with_floor = self._tracked = 0
+        self.frames = self.with_floor = self._fresh = self._tracked = 0
         self.travel = self._kept = 0.0  # metres, and the sum of the masks' shares
         self.scale_stddevs: list[float] = []  # of each frame with parallax
         self._empty: Counter[str] = Counter()  # frames, by the cause
@@ -27,11 +27,12 @@ class Survey:
         return self._empty.total() / self.frames
 
     def add(self, estimate: DepthEstimate) -> None:
-        assert estimate.window
         self.frames += 1
         self.with_floor += estimate.floor is not None
-        self._tracked += not estimate.window.restarted
-        self.travel += float(np.linalg.norm(estimate.window.odometry_step[:3, 3]))
+        if estimate.window:
+            self._fresh += 1
+            self._tracked += not estimate.window.restarted
+            self.travel += float(np.linalg.norm(estimate.window.odometry_step[:3, 3]))
         kept = float(estimate.mask.mean())
         self._kept += kept
         if "parallax" in estimate.sources:
@@ -44,9 +45,9 @@ class Survey:
         found = []
         if self.frames < images / 2:
             found.append(f"Only {self.frames} of {images} images could be given a pose and read.")
-        if self._tracked < self.frames / 2:
+        if self._tracked < self._fresh / 2:
             found.append(LOST)
-        elif len(self.scale_stddevs) < self.frames / 10:
+        elif len(self.scale_stddevs) < self._fresh / 10:
             found.append(
                 "There is almost no parallax: the camera stands still or only turns, "
                 "or its mount contradicts the motion in the pictures."

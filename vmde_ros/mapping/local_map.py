@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 
+from vmde_ros.depth.change import large_patches
 from vmde_ros.estimate import DepthEstimate
-from vmde_ros.frame import NANOSECONDS
 from vmde_ros.geometry.floor import Floor
 from vmde_ros.geometry.pose import transform
 from vmde_ros.kernels.map import polar
-from vmde_ros.mapping.heights import Heights, patches
+from vmde_ros.mapping.heights import Heights
 from vmde_ros.mapping.level_view import LevelView
 from vmde_ros.mapping.motion import Motion
 from vmde_ros.mapping.obstacle_points import ObstaclePoints
@@ -24,9 +24,7 @@ from vmde_ros.settings import Settings
 _RADIUS = 100  # cells from the robot to the edge
 _SIDE = 2 * _RADIUS + 1
 _RAY_STEPS = np.arange(0, _RADIUS, 0.5, dtype=np.float32)  # in cells
-_LEAST_PATCH = 0.04  # of the picture's side; smaller changes are noise
 _MAX_REMEMBERED_STDDEV = 0.12  # of log range; a vaguer obstacle blocks for its own frame
-_SOON = 0.09 * NANOSECONDS
 _START_RADIUS = 2.2  # times the nearest floor's range: what driving off never brings into view
 
 # The states of a cell. All but the last two are unknown in the grid.
@@ -45,25 +43,12 @@ _WHEN_NEAR[[_AROUND_START, _LIKELY_FREE]] = _NEAR_START, _NEAR_LIKELY
 _WHEN_PASSED[[_AROUND_START, _LIKELY_FREE]] = _PASSED_START, _PASSED_LIKELY
 
 
-def _without_noise(changed: np.ndarray) -> np.ndarray:
-    side = round(_LEAST_PATCH * np.sqrt(changed.size)) | 1
-    return patches(changed, side, side)
-
-
 class _Look(NamedTuple):
     """The map with what holds only for one picture."""
 
-    stamp: int
-    changed: np.ndarray | None
     cells: np.ndarray
     points: ObstaclePoints
-
-    def is_outdated_by(self, estimate: DepthEstimate) -> bool:
-        """A fast camera's next picture has no news, unless it was measured or something came."""
-        if "parallax" in estimate.sources or self.changed is None or estimate.changed is None:
-            return True
-        recent = 0 < estimate.frame.stamp - self.stamp < _SOON
-        return not recent or bool(_without_noise(estimate.changed & ~self.changed).any())
+    floor_z: float  # in the odometry's frame
 
 
 class LocalMap:
@@ -79,7 +64,7 @@ class LocalMap:
         self._clear()
 
     def update(self, estimate: DepthEstimate) -> Obstacles | None:
-        """None while there is no floor."""
+        """None while there is no floor. A carried estimate has no news but its pose."""
         odom_from_body = estimate.odom_from_camera @ np.linalg.inv(estimate.body_from_camera)
         body = odom_from_body[:2, 3]
         yaw = float(np.arctan2(odom_from_body[1, 0], odom_from_body[0, 0]))
@@ -89,12 +74,11 @@ class LocalMap:
         if estimate.floor is None:
             return None
         after_jump, self._after_jump = self._after_jump, False
-        if self._look is None or self._look.is_outdated_by(estimate):
+        if self._look is None or not estimate.is_carried:
             self._look = self._looked(estimate, estimate.floor, body, yaw)
-        cells, points = self._look.cells, self._look.points
+        cells, points, floor_z = self._look
         scan, free, seen_free = self._scans(cells, points, body, yaw)
 
-        floor_z = float(estimate.odom_from_camera[2, 3] - estimate.floor.height)
         # A costmap discards points on the floor, so those below the band are raised into it.
         z = floor_z + np.maximum(points.height, 1.5 * self._low)
         in_body = transform(np.linalg.inv(odom_from_body), np.column_stack([points.xy, z]))
@@ -126,7 +110,7 @@ class LocalMap:
         self._points = self._points[np.hypot(*(self._points.xy - body).T) > 2 * self._resolution]
         points = self._update_points(view, seen, camera, yaw, scale_stddev)
         cells = self._update_cells(view, seen, camera, yaw, body, points)
-        return _Look(estimate.frame.stamp, estimate.changed, cells, points)
+        return _Look(cells, points, float(estimate.odom_from_camera[2, 3] - floor.height))
 
     def _clear(self) -> None:
         self._cells: np.ndarray = np.zeros((_SIDE, _SIDE), np.uint8)
@@ -141,7 +125,7 @@ class LocalMap:
             return None
         if self._changed_by_motion is not None:
             changed = changed & ~self._changed_by_motion
-        return _without_noise(changed)
+        return large_patches(changed)
 
     def _roll_to(self, body: np.ndarray) -> None:
         corner = np.floor(body / self._resolution).astype(int) - _RADIUS

@@ -87,7 +87,8 @@ def _with_floor(
     pipeline = Pipeline(settings=replace(settings, model="", encoder=NO_ENCODER, use_parallax=True))
     for frame in frames:
         estimate = pipeline.process_frame(frame)
-        corrected = estimate.corrected or estimate
+        if (corrected := estimate.corrected) is None:
+            continue
         assert corrected.window and estimate.calibration
         floor, by_the_wheels = corrected.floor, estimate.calibration.ground.height
         if floor and by_the_wheels:

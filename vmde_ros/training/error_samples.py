@@ -114,7 +114,7 @@ def gather(path: Path, settings: Settings) -> TruePoints:
             raise VmdeError(f"{path} has no true depth.")
         estimates = map(pipeline.process_frame, playback.frames())
         for estimate, points in against_truth(playback, estimates, topic):
-            if estimate and len(points):
+            if estimate and not estimate.is_carried and len(points):
                 chosen = random.choice(points, _POINTS_PER_FRAME)
                 tables.append(recorder.at(estimate, chosen).as_table())
     return TruePoints.from_table(torch.cat(tables, dim=1))
