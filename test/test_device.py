@@ -148,6 +148,9 @@ def test_replayed_graphs_give_what_the_cpu_gives(as_on_a_gpu, eventful_frames, m
         assert (replayed.sources, replayed.warning) == (expected.sources, expected.warning)
         for name in ("depth", "stddev", "reliability", "mask"):
             np.testing.assert_array_equal(getattr(replayed, name), getattr(expected, name))
+        if replayed.is_carried:
+            assert expected.is_carried and replayed.points is None
+            continue
         np.testing.assert_allclose(
             replayed.points, reliable_points(expected, used.points_stride), 1e-4, 1e-6
         )

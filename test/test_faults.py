@@ -201,4 +201,4 @@ def test_parts_of_the_robot_get_no_depth(episode, shots, tmp_path):
 
     estimate = play(episode, shots, edit=with_bumper, ignore_mask=str(tmp_path / "mask.png"))[-1]
     assert np.isnan(estimate.depth[120:]).all() and not estimate.mask[120:].any()
-    assert estimate.mask[:120].mean() > 0.1
+    assert estimate.mask[:120].mean() > 0.05

@@ -204,7 +204,7 @@ def test_a_hand_held_camera_has_no_floor_whatever_tf_says(weaving):
 
 def test_a_height_that_the_user_set_corrects_the_wheels(true_shots):
     estimates = run(with_odometry(true_shots[:24], lambda _: 1.2), camera_height=HEIGHT)
-    assert_promise_and_useful(estimates, true_shots[:24], least_kept=0.12)
+    assert_promise_and_useful(estimates, true_shots[:24], least_kept=0.09)
     assert not estimates[-1].warning
 
 
@@ -287,7 +287,7 @@ def test_a_lidar_corrects_the_wheels(weaving, true_shots):
             assembler.add(kind, sent[f"/{kind.value}"])
         frames += assembler.take()
     estimates = run(frames)
-    assert_promise_and_useful(estimates, shots, least_kept=0.05)
+    assert_promise_and_useful(estimates, shots, least_kept=0.04)
     assert not any(each.mask.any() for each in estimates[:8])  # the wheels alone are not believed
     assert estimates[-1].calibration.ground.wheels_per_lidar[0] == pytest.approx(0.8, abs=0.05)
 

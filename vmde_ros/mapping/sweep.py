@@ -14,7 +14,8 @@ from vmde_ros.mapping.heights import Heights, patches, range_where
 from vmde_ros.mapping.level_edges import level_edges, vague_horizon
 
 # Margins, in standard deviations.
-_FREE_MARGINS = 1.7, 1.3  # where parallax is alone, and where the picture has been judged too
+# Where parallax is alone or a thing may overhang, and where the picture has judged its foot too.
+_FREE_MARGINS = 1.7, 1.3
 _SUSPECT_MARGIN = 0.7
 
 _MAX_SUSPECT_STDDEV = 0.3  # of log range; a vaguer pixel does not contradict what is remembered
@@ -62,7 +63,8 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
         return np.minimum.reduce([farthest, suspect, unchanged])
 
     free = reach(level_floor | floor & (view.range < _SLOPE_REACH * nearest_floor))
-    margin = np.where(np.isnan(view.floor_probability), *_FREE_MARGINS).astype(np.float32)
+    unanchored = np.isnan(view.floor_probability) | (view.slopes > 0)
+    margin = np.where(unanchored, *_FREE_MARGINS).astype(np.float32)
     free = np.minimum(free, heights.nearest_in_band(view.in_view & ~floor, margin))
     likely_free = reach(likely_floor)
     if is_turning:
