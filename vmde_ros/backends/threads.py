@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 from vmde_ros.settings import Settings
 
 _SWITCH_INTERVAL = 2e-4  # seconds
-_AHEAD = 4  # pieces
+_AHEAD = 8  # pieces
 Result = TypeVar("Result")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # Found once, before any thread of ours: a scan of the libraries deadlocks with another's import.

@@ -26,7 +26,7 @@ _SIDE_MARGIN = 2  # columns; outlines are blurred by about this
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
 _ISLAND = 5, 9  # rows and columns
 _TURNING_SHARE = 0.6
-_SLOPE_REACH = 2.3  # times the nearest floor's range; farther out, only level ground is free
+_SLOPE_REACH = 2.5  # times the nearest floor's range; farther out, only level ground is free
 INTRUDER_STDDEV = 0.2  # of log range, for a thing that is placed by its foot alone
 
 
