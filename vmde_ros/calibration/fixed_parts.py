@@ -13,11 +13,12 @@ from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.tracking.window import Window
 
 _LEAST_MOTION = 0.015  # radians between two pictures that are compared
+_PIXELS = 160 * 120  # that are looked at, or a quarter of a small picture's
 _MEMORY, _LEAST_PICTURES = 80, 5
 # In log brightness: the change across an edge, and the most by which a still pixel differs.
 _EDGE, _STILL = 0.06, 0.04
 _USUALLY = 0.6  # share of the pictures that show the edge
-_PROOF = 3.0  # pixels, at half the working resolution, by which it should have moved
+_PROOF = 3.0  # of those pixels, by which it should have moved
 # Shares of the motion by travel and by turning that must cross the edge. Directions are rough.
 _ACROSS, _TURN_ACROSS = 0.4, 0.05
 # The inverse depths that the scene may have, over its corners', from the top rows to the bottom.
@@ -33,7 +34,8 @@ _AROUND, _SPOT = np.ones((3, 3), np.uint8), np.ones((9, 9), np.uint8)
 class FixedParts:
     def __init__(self, camera: Pinhole) -> None:
         self._size = camera.size
-        self._camera = camera.resized(camera.width // 2, camera.height // 2)
+        shrinking = max(2, round(np.sqrt(camera.width * camera.height / _PIXELS)))
+        self._camera = camera.resized(camera.width // shrinking, camera.height // shrinking)
         self._rays = self._camera.rays().numpy()
         shape = self._rays.shape[1:]
         self._motion = np.zeros(6)  # travel and turn since the last picture

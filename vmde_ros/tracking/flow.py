@@ -1,16 +1,18 @@
 """Dense optical flow, for following what the camera's own motion does not explain."""
 
 import functools
+import math
 
 import cv2
 import numpy as np
 
-_SHRINKING = 4
+_SHRINKING, _PIXELS = 4, 80 * 60  # at least that, and to about so many
 _LEAST_SIDE = 16  # pixels; OpenCV cannot search a smaller picture
 
 
 def small_grey(image: np.ndarray) -> np.ndarray:
-    size = [max(side // _SHRINKING, _LEAST_SIDE) for side in image.shape[1::-1]]
+    shrinking = max(_SHRINKING, round(math.sqrt(image[..., 0].size / _PIXELS)))
+    size = [max(side // shrinking, _LEAST_SIDE) for side in image.shape[1::-1]]
     return cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
 
 
