@@ -1,5 +1,8 @@
 """The error model's rules, and the command that fits it."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
 from conftest import SMALL_CAMERA
@@ -9,11 +12,12 @@ from vmde_ros.bags.playback import Playback
 from vmde_ros.bags.reader import Bag
 from vmde_ros.bags.topics import TopicChoice, find_truth
 from vmde_ros.depth.belief import UNKNOWN, Belief
-from vmde_ros.depth.cues import Cues, SingleImage, doubting_a_fixed_floor, gather_cues
+from vmde_ros.depth.cues import Cues, SingleImage, doubting_a_fixed_floor, floor_plane, gather_cues
 from vmde_ros.depth.error_model import ErrorModel
 from vmde_ros.depth.reliability import within_tolerance
 from vmde_ros.evaluation.metrics import Samples, Scorer
 from vmde_ros.evaluation.scoring import against_truth
+from vmde_ros.geometry.floor import Floor
 from vmde_ros.pipeline import Pipeline
 from vmde_ros.settings import Settings
 from vmde_ros.training.error_fit import START, fit, scores
@@ -100,3 +104,32 @@ def test_a_floor_that_stays_put_is_unsure_and_what_a_turn_shows_is_only_guessed(
     stddev = doubting_a_fixed_floor(ErrorModel.load().predict(found)[0], known).stddev[0, 0]
     assert stddev[34:, 24:].min() > 0.07 and stddev[:20, 10:].max() < 0.04
     assert (stddev[:, :5] == UNKNOWN).all() and 0.4 < found.single_stddev[0, 0, 0, 7] < 1
+
+
+def cues_without_single_image(floor, traffic):
+    """Of a level camera 1 m above the floor, that faces a wall 3 m away."""
+    plane = floor_plane(floor, SMALL_CAMERA, 0.0)
+    rays = SMALL_CAMERA.resized(SMALL_CAMERA.width // 2, SMALL_CAMERA.height // 2).rays()
+    log_depth = -rays[1].clamp(min=1 / 3).log()[None, None]
+    motion = Belief(log_depth, torch.full_like(log_depth, 0.03))
+    return gather_cues(motion, floats(0.01), floats(traffic), None, plane)
+
+
+LEVEL = Floor(np.array([0, -1.0, 0]), 1.0, 0.005, 0.01)
+
+
+def test_among_traffic_parallax_alone_vouches_for_the_floor_but_not_for_what_stands():
+    def kept(traffic):
+        belief, _ = ErrorModel.load().predict(cues_without_single_image(LEVEL, traffic))
+        mask = within_tolerance(belief.stddev, 0.1)[0, 0] >= 0.9
+        return bool(mask[0].any()), bool(mask[-1].all())
+
+    assert kept(0.0) == (True, True) and kept(0.02) == (False, True)
+
+
+def test_a_height_that_parallax_has_hardly_measured_makes_the_plane_vague():
+    stated, measured = (
+        cues_without_single_image(floor, 0.0).plane_stddev[0, 0, -1]
+        for floor in (LEVEL, replace(LEVEL, unconfirmed_height=0.2))
+    )
+    assert (stated < 0.02).all() and (measured > 0.2).all()

@@ -115,7 +115,6 @@ def carried(estimate: DepthEstimate, match: Match) -> DepthEstimate:
         floor_probability=None if on_floor is None else moved(on_floor),
         points=None,
         corrected=None,
-        window=None,
         obstacles=None,
         is_carried=True,
     )

@@ -34,12 +34,11 @@ class DepthEstimate:
     no_floor: str = ""  # why there is none
     floor_probability: np.ndarray | None = None  # that the pixel shows floor to drive on
     calibration: "Findings | None" = None  # what has been learnt about the robot
-    # The same upright and through the learnt lens and mount, as the map takes it. This and the
-    # next are None if the estimate was carried over from an earlier picture.
+    # The same upright and through the learnt lens and mount, as the map takes it.
     corrected: "DepthEstimate | None" = field(default=None, repr=False)
     window: "Window | None" = field(default=None, repr=False)  # refined poses and corners
     obstacles: Obstacles | None = None  # None while there is no floor
-    is_carried: bool = False
+    is_carried: bool = False  # from an earlier picture, whose `window` it has; not `corrected`
 
     @property
     def odom_from_camera(self) -> np.ndarray:

@@ -20,6 +20,7 @@ _MIN_USEFUL_SHARE = 0.02
 _SAME_SURFACE = 0.3  # of log depth
 _ABOVE_FLOOR = 0.2  # of log depth
 _HIDDEN_FOOT = 10.0  # of log depth, for each second of traffic
+_MOST_HIDDEN = 0.15  # enough to leave the mask; with more, it could not be placed as an obstacle
 _UNSEEN_STDDEV = 0.5  # too wide to place an obstacle or a floor
 _UNCHANGED_STDDEV = 0.3  # a suspected change, which also leaves the floor unknown, has more
 _FIXED_STDDEV, _FIXED_PATCH = 0.075, 15  # just outside the mask; pixels
@@ -91,7 +92,7 @@ def gather_cues(
         single = SingleImage(Belief(zero, zero + UNKNOWN), zero, zero, zero + UNKNOWN, zero)
         # A body that clears the road shows no sunken foot, and only its look would give it away.
         stands = (motion.log_depth + inverse_depth.log() < -_ABOVE_FLOOR) & (floor != 0).any()
-        sunken = sunken.maximum(_HIDDEN_FOOT * traffic * stands)
+        sunken = sunken.maximum((_HIDDEN_FOOT * traffic).clamp(max=_MOST_HIDDEN) * stands)
     return Cues(
         *motion,
         scale_stddev,

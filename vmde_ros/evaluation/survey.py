@@ -29,7 +29,7 @@ class Survey:
     def add(self, estimate: DepthEstimate) -> None:
         self.frames += 1
         self.with_floor += estimate.floor is not None
-        if estimate.window:
+        if estimate.window and not estimate.is_carried:
             self._fresh += 1
             self._tracked += not estimate.window.restarted
             self.travel += float(np.linalg.norm(estimate.window.odometry_step[:3, 3]))

@@ -9,7 +9,7 @@ from vmde_ros.mapping.level_view import NO_DEPTH_STDDEV, LevelView
 from vmde_ros.mapping.terrain import ground_heights
 
 # Margins, in standard deviations.
-_OBSTACLE_MARGIN = 0.52  # seven chances in ten
+_OBSTACLE_MARGINS = 0.52, 0.84  # seven chances in ten, and eight if parallax is alone
 _FLOOR_MARGINS = 0.5, 1.3  # where the picture itself shows floor, and elsewhere
 _DROP_MARGIN = 2.5  # a glossy floor also shows things below itself
 _SUNKEN_MARGIN = 0.5  # where the picture shows no floor either
@@ -131,7 +131,8 @@ class Heights:
         return broken, patches(gloss, 3, 1)
 
     def obstacles(self) -> np.ndarray:
-        margin = _OBSTACLE_MARGIN * self._with_scale
+        is_alone = bool(np.isnan(self.view.floor_probability).all())
+        margin = _OBSTACLE_MARGINS[is_alone] * self._with_scale
         raised = self.mean - margin > self.low
         raised &= ~(self.view.looks_like_floor & (self.mean < 3 * self.low))
         # Depth flattens things. Where the picture shows no floor, less than the height will do,
