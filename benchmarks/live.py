@@ -2,6 +2,7 @@
 
 import itertools
 import multiprocessing
+import os
 import re
 import time
 from argparse import ArgumentParser
@@ -56,6 +57,7 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--rate", type=float, default=30.0, help="of the camera, in hertz")
     parser.add_argument("--seconds", type=float, default=20.0)
+    parser.add_argument("--one-core", action="store_true", help="for all of the node's threads")
     common.add_setting_arguments(parser)
     arguments = parser.parse_args()
     mount = tuple(to_vector(room_tour(2).body_from_camera))
@@ -76,7 +78,8 @@ def main() -> None:
     topics = [topic for topic, output in OUTPUTS.items() if not output.for_people]
     receipts = []  # when a frame's last message came, and its stamp
     started = time.time_ns()
-    with NodeClient(node_command(settings), topics) as client:
+    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if arguments.one_core else []
+    with NodeClient([*pinned, *node_command(settings)], topics) as client:
         inboxes = [client.received[topic] for topic in topics]
         while not receipts or receipts[-1][0] - receipts[0][0] < arguments.seconds * 1e9:
             client.wait_until(lambda: set.intersection(*map(set, inboxes)))

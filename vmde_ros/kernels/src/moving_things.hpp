@@ -69,7 +69,8 @@ inline void follow_flow(Array<const float, 3> maps, Array<const float, 3> seen,
       places.sample(&maps(2 + colour), row);
       const float *followed = row, *moved = &carried(2 + colour, y), *now = &seen(colour, y);
       FOR_SIMD (int x = 0; x < width; ++x)
-        gain[y * width + x] += std::fabs(moved[x] - now[x]) - better * std::fabs(followed[x] - now[x]);
+        gain[y * width + x] +=
+            std::fabs(moved[x] - now[x]) - better * std::fabs(followed[x] - now[x]);
     }
   }
   sum_boxes(gain, height, width, side, around);
@@ -101,8 +102,10 @@ inline void follow_flow(Array<const float, 3> maps, Array<const float, 3> seen,
                       (squared(expected_x) + squared(expected_y) + squared(flow_error)),
                   0.0f, 1.0f);
       const float depth = larger(own + share * ahead(3), 1e-3f);
-      const float stray = squared(found_x - share * expected_x) + squared(found_y - share * expected_y);
-      const float variance = squared(carried(1, y, x) * own / depth) + squared(stray_stddev) * stray;
+      const float stray =
+          squared(found_x - share * expected_x) + squared(found_y - share * expected_y);
+      const float variance =
+          squared(carried(1, y, x) * own / depth) + squared(stray_stddev) * stray;
       carried(0, y, x) = fast_log(depth);
       carried(1, y, x) = smaller(std::sqrt(variance), unknown);
       landed(y, x) = Flag(1);
