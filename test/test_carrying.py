@@ -68,3 +68,11 @@ def test_a_new_setting_holds_at_once(fast_shots):
     pipeline.settings = replace(pipeline.settings, tolerance=0.2)
     later = (replace(frame, stamp=frame.stamp + n * PERIOD) for n in (1, 2))
     assert [pipeline.process_frame(each).is_carried for each in later] == [False, True]
+
+
+def test_what_the_caller_writes_into_an_estimate_is_not_carried(fast_shots):
+    pipeline, estimates = after(fast_shots[:31])
+    fresh = [each for each in estimates if not each.is_carried][-1]
+    fresh.depth[:] = 0.001
+    later = pipeline.process_frame(replace(fresh.frame, stamp=fresh.frame.stamp + PERIOD))
+    assert later.is_carried and np.nanmedian(later.depth) > 1

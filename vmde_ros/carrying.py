@@ -19,6 +19,7 @@ from vmde_ros.depth.memory import SUSPECT_STDDEV
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.frame import SOON, Frame
 from vmde_ros.geometry.pose import relative
+from vmde_ros.settings import Settings
 from vmde_ros.tracking.flow import DenseFlow, places, resized, small_grey
 
 _MAX_TRAVEL = 0.05  # metres
@@ -77,7 +78,13 @@ class Matcher:
         return Match(frame, before.stamp, step, flow, suspect | ~inside)
 
 
-def carried(estimate: DepthEstimate, match: Match) -> DepthEstimate:
+def with_own_maps(estimate: DepthEstimate) -> DepthEstimate:
+    """To carry on from, whatever the caller writes into the maps that it was given."""
+    names = "depth", "stddev", "reliability", "mask"
+    return replace(estimate, **{name: getattr(estimate, name).copy() for name in names})
+
+
+def carried(estimate: DepthEstimate, match: Match, settings: Settings) -> DepthEstimate:
     """For the frame that matches this estimate's. It has no obstacles yet."""
     frame, (*axis, shift) = match.frame, match.now_from_before[2].tolist()
     camera = frame.camera
@@ -100,6 +107,7 @@ def carried(estimate: DepthEstimate, match: Match) -> DepthEstimate:
     if (ignored := estimate.frame.ignored) is not None:
         unknown |= ignored
     depth[unknown], stddev[unknown], reliability[unknown], mask[unknown] = np.nan, np.nan, 0, False
+    mask &= (depth >= settings.min_range) & (depth <= settings.max_range)
     floor, on_floor, changed = estimate.floor, estimate.floor_probability, estimate.changed
     sources = ("memory" if each == "parallax" else each for each in estimate.sources)
     return replace(

@@ -15,7 +15,7 @@ from vmde_ros.calibration.calibrator import Calibrator
 from vmde_ros.calibration.findings import Findings
 from vmde_ros.calibration.ground import GroundEstimator
 from vmde_ros.calibration.restoring import as_recorded
-from vmde_ros.carrying import Match, Matcher, carried
+from vmde_ros.carrying import Match, Matcher, carried, with_own_maps
 from vmde_ros.depth.estimator import DepthEstimator
 from vmde_ros.diagnosis import Diagnosis
 from vmde_ros.errors import VmdeError
@@ -101,7 +101,7 @@ class Pipeline:
         stages, ended = self._stages_for(recorded), self._ended
         settings, missing = self.settings, self._networks.missing
         if settings is stages.settings and (match := stages.matcher.match(recorded)):
-            return lambda: partial(self._carry, stages, match)
+            return lambda: partial(self._carry, stages, match, settings)
         frame, corrections = stages.calibrator.prepare(recorded)
         window = stages.tracker.track(frame, corrections)
         flow = stages.flow.follow(window.image(-1)) if self._networks.single_image else None
@@ -126,15 +126,16 @@ class Pipeline:
             ended("obstacles")
             estimate = as_recorded(estimate, window, findings)
             warning = stages.diagnosis.warning(estimate, window, settings)
-            stages.estimate = replace(estimate, warning=warning and f"{warning} {missing}".strip())
-            return stages.estimate
+            estimate = replace(estimate, warning=warning and f"{warning} {missing}".strip())
+            stages.estimate = with_own_maps(estimate)
+            return estimate
 
         return estimate_depth
 
-    def _carry(self, stages: _Stages, match: Match) -> DepthEstimate:
+    def _carry(self, stages: _Stages, match: Match, settings: Settings) -> DepthEstimate:
         if stages.estimate is None or stages.estimate.frame.stamp != match.earlier_stamp:
             raise VmdeError("The picture before this one gave no estimate.")
-        estimate = carried(stages.estimate, match)
+        estimate = carried(stages.estimate, match, settings)
         estimate = replace(estimate, obstacles=stages.map.update(estimate))
         self._ended("carrying")
         return estimate
