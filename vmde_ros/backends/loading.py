@@ -87,7 +87,7 @@ class Networks:
             missing = f"{error} Until then there is no depth before the first motion."
             logging.getLogger(__name__).warning("%s", missing)
             return replace(self, missing=missing)
-        if _in_int8(settings, device):
+        if in_int8(settings, device):
             quantise(network, single_image.HEAVY_PARTS)
         predict: Predict = network.to(device).predict
         if device.type == "cuda":
@@ -108,7 +108,7 @@ def ready_to_run(
     network: ParallaxNetwork, settings: Settings, device: torch.device
 ) -> tuple[Network, str]:
     """And the name of what runs it."""
-    if _in_int8(settings, device):
+    if in_int8(settings, device):
         return Int8Parallax(network), "int8"
     dtype = inference_type(device)
     return network.to(dtype), f"PyTorch, {str(dtype).removeprefix('torch.')}"
@@ -118,7 +118,7 @@ def _on_a_gpu(run: Callable[[Picture], Prediction]) -> Predict:
     return lambda *given: run(Picture.of(*given))
 
 
-def _in_int8(settings: Settings, device: torch.device) -> bool:
+def in_int8(settings: Settings, device: torch.device) -> bool:
     return settings.int8 and runs_fast(device)
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from vmde_ros import kernels
-from vmde_ros.geometry.neighbourhood import box_sum
+from vmde_ros.geometry.neighbourhood import box_sum, patches
 
 # Of log brightness. A small change may be a new thing, or only a glint.
 _SUSPECT_CHANGE, _CERTAIN_CHANGE = 0.07, 0.25
@@ -62,14 +62,16 @@ def changed_patches(change: Tensor) -> tuple[Tensor, ...]:
 
 def large_patches(changed: np.ndarray) -> np.ndarray:
     """Those of the (H, W) changed pixels that may be a thing, and not an edge or noise."""
-    side = round(_LEAST_PATCH * np.sqrt(changed.size)) | 1
-    return cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, np.ones((side, side))).view(
-        bool
-    )
+    side = _least_side(changed)
+    return patches(changed, side, side)
 
 
 def is_filled_with_change(change: Tensor) -> bool:
     """Whether most of some large patch is suspect. On the CPU."""
     suspect = (change[0, 0].numpy() > _SUSPECT_CHANGE).astype(np.float32)
-    side = max(round(_LEAST_PATCH * np.sqrt(suspect.size)) | 1, _PATCH + 2)
+    side = max(_least_side(suspect), _PATCH + 2)
     return bool(cv2.blur(suspect, (side, side)).max() > _FILLED)
+
+
+def _least_side(pixels: np.ndarray) -> int:
+    return round(_LEAST_PATCH * np.sqrt(pixels.size)) | 1

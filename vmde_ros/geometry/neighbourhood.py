@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import reduce
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -20,6 +22,12 @@ def box_sum(maps: Tensor, side: int) -> Tensor:
 
 def box_max(maps: Tensor, side: int) -> Tensor:
     return _combined(torch.maximum, functional.pad(maps, (side // 2,) * 4, "replicate"), side)
+
+
+def patches(pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """Those of the pixels that belong to a patch of at least this size."""
+    opened = cv2.morphologyEx(pixels.view(np.uint8), cv2.MORPH_OPEN, np.ones((rows, columns)))
+    return opened.view(bool)
 
 
 def _combined(combine: Callable[[Tensor, Tensor], Tensor], padded: Tensor, side: int) -> Tensor:

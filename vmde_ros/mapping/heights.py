@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from vmde_ros.geometry.floor import Floor
+from vmde_ros.geometry.neighbourhood import patches
 from vmde_ros.kernels.map import least_rows, running_max
 from vmde_ros.mapping.level_view import NO_DEPTH_STDDEV, LevelView
 from vmde_ros.mapping.terrain import ground_heights
@@ -33,13 +34,6 @@ _VERGE_PATCH = 3, 9  # rows and columns; a smaller one may be a thing that the d
 
 def range_where(condition: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     return np.where(condition, ranges, np.float32(np.inf)).astype(np.float32, copy=False)
-
-
-def patches(pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """Those of the pixels that belong to a patch of at least this size."""
-    return cv2.morphologyEx(pixels.view(np.uint8), cv2.MORPH_OPEN, np.ones((rows, columns))).view(
-        bool
-    )
 
 
 def _touching(pixels: np.ndarray, seeds: np.ndarray) -> np.ndarray:

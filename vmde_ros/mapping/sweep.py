@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from vmde_ros.geometry.neighbourhood import patches
 from vmde_ros.kernels.map import least_rows
-from vmde_ros.mapping.heights import Heights, patches, range_where
+from vmde_ros.mapping.heights import Heights, range_where
 from vmde_ros.mapping.level_edges import level_edges, vague_horizon
 
 # Margins, in standard deviations.

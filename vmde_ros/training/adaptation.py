@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vmde_ros.backends.loading import NO_ENCODER
+from vmde_ros.backends.loading import NO_ENCODER, in_int8
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.floor import Floor
-from vmde_ros.kernels.int8 import quantise, runs_fast
+from vmde_ros.kernels.int8 import quantise
 from vmde_ros.networks.single_image import SingleImageNetwork, Site, load_single_image
 from vmde_ros.networks.site_network import to_tensor
 from vmde_ros.pipeline import Pipeline
@@ -46,7 +46,7 @@ def adapt(
     The leader gets the summary that is stored with the model.
     """
     network = load_single_image(settings.encoder).to(group.device)
-    if settings.int8 and runs_fast(group.device):
+    if in_int8(settings, group.device):
         quantise(network.encoder, ["blocks"])
     bundled = SingleImageNetwork(network.encoder, copy.deepcopy(network.head), network.taps)
     with scratch_folder(output, group) as folder:
