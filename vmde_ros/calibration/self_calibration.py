@@ -5,7 +5,7 @@ eliminated. What remains is added up. The prior has heavy tails: most stated val
 right, and a few are far off.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -71,17 +71,10 @@ class SelfCalibration:
         self._notice_jolt(window)
         if not window.is_keyframe or len(window.views) < _LEAST_VIEWS:
             return
-        if (
-            window.adjustment.noise.translation > _SLIPPING
-            or abs(window.drift.log_scale) > _RESIZED
-        ):
-            return
         evidence, used, depth_by_values = window_evidence(window, self._start)
-        earlier = self._evidence.aged(np.full(COUNT, _CREEP**2))
-        weight = min(1.0, _PLAUSIBLE / (self._surprise(evidence) + 1e-9))
-        # Each step is in as many windows as a window has steps.
-        self._evidence = earlier.plus(evidence, weight / (len(window.views) - 1))
-        self._mean, self._covariance = _posterior(earlier.plus(evidence, weight / 2))
+        slipping = window.adjustment.noise.translation > _SLIPPING
+        if not slipping and abs(window.drift.log_scale) <= _RESIZED:
+            self._learn(evidence, len(window.views) - 1)
         if len(depth_by_values):
             depth_by_values[:, TURN] = 0  # the window's own covariance has that
             unapplied = depth_by_values @ (self._mean - used)
@@ -89,6 +82,13 @@ class SelfCalibration:
             self.depth_stddev = float(np.sqrt(median(unapplied**2 + _UNLEARNT**2 * unknown)))
         if (np.abs(self.values) >= _LIMITS).any():
             self.depth_stddev = _BEYOND_REPAIR
+
+    def _learn(self, evidence: Evidence, steps: int) -> None:
+        earlier = self._evidence.aged(np.full(COUNT, _CREEP**2))
+        weight = min(1.0, _PLAUSIBLE / (self._surprise(evidence) + 1e-9))
+        # Each step is in as many windows as a window has steps.
+        self._evidence = earlier.plus(evidence, weight / steps)
+        self._mean, self._covariance = _posterior(earlier.plus(evidence, weight / 2))
 
     def _notice_jolt(self, window: Window) -> None:
         """A knock turns the camera at once, and the odometry knows nothing of it."""
@@ -117,8 +117,9 @@ def window_evidence(window: Window, start: np.ndarray) -> tuple[Evidence, np.nda
     adjustment, tracks, corrections = window.adjustment, window.tracks, window.corrections
     poses, size = window.world_from_views, 6 * len(window.views)
     used = corrections.changed(FOCAL, np.log(adjustment.focal_scale))
+    # A point that is held at infinity misfits, and the lens would be blamed for that.
     corners = CornerTerms(
-        tracks,
+        replace(tracks, seen=tracks.seen & (tracks.point[2] > 0)),
         window.frames[-1].camera.fx,
         lambda rays: used.by_lens(rays, tracks.skew),
     )

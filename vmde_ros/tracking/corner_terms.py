@@ -44,11 +44,13 @@ class CornerTerms:
         return products[:-1, :-1], products[:-1, -1]
 
     def move_points(self, update: np.ndarray) -> None:
-        """To where they fit best, given this change of the parameters."""
+        """To where they fit best, given this change of the parameters.
+
+        Inverse depths may turn negative. Held at zero, such points would bend the poses instead.
+        """
         pull = self._coupling.reshape(-1, len(update) + 1) @ np.append(update, 1)
         point = self._tracks.point
         point -= np.einsum("nij,ni->jn", self._whitening, pull.reshape(-1, 3))
-        np.maximum(point[2], 0, out=point[2])
 
     @property
     def inverse_depth_stddev(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from vmde_ros.geometry.corrections import (
     bent,
     shutter_skew,
 )
+from vmde_ros.geometry.neighbourhood import filled_in
 
 _LEAST_SHIFT = 1.0  # pixels; less is not worth the blur of resampling
 _LEAST_READOUT = 0.008  # seconds
@@ -40,13 +42,19 @@ class View:
     def image(self, corrections: Corrections) -> np.ndarray:
         """Through the `true_camera`."""
         if not resamples(corrections, self.frame.camera):
-            return self.frame.image
+            return self._filled_in
         key = corrections.values[RADIAL], corrections.values[READOUT]
         if self._straightened is None or self._straightened[0] != key:
             lookup, border = self._recorded_pixels(corrections), cv2.BORDER_REPLICATE
-            image = cv2.remap(self.frame.image, *lookup, cv2.INTER_CUBIC, borderMode=border)
+            image = cv2.remap(self._filled_in, *lookup, cv2.INTER_CUBIC, borderMode=border)
             self._straightened = key, image
         return self._straightened[1]
+
+    @cached_property
+    def _filled_in(self) -> np.ndarray:
+        """An edge that stays in place, such as a bonnet's, would pass for something far away."""
+        image, ignored = self.frame.image, self.frame.ignored
+        return image if ignored is None else filled_in(image, ignored)
 
     def corrected(self, corrections: Corrections) -> Frame:
         frame, ignored = self.frame, self.frame.ignored
