@@ -178,6 +178,18 @@ def test_a_bumper_and_dirt_are_found(true_shots, textured):
     assert ignored[:50].mean() < 0.01 and ignored[80:112].mean() < 0.05
 
 
+def test_what_is_ignored_is_filled_in_for_the_networks_and_not_for_the_user(true_shots):
+    frame, bumper = true_shots[0].frame, np.zeros(SMALL_CAMERA.size[::-1], bool)
+    bumper[-20:] = True
+    image = np.where(bumper[..., None], 0, frame.image)
+    estimate = Pipeline().process_frame(replace(frame, image=image, ignored=bumper))
+    shown = estimate.window.image(-1)
+    np.testing.assert_array_equal(estimate.frame.image, image)
+    np.testing.assert_array_equal(shown[~bumper], image[~bumper])
+    assert shown[-19].mean() == pytest.approx(image[-21].mean(), rel=0.1)
+    assert np.isnan(estimate.depth[bumper]).all()
+
+
 def test_a_bumper_is_found_in_a_steady_turn_that_moves_the_picture_along_its_edge(weaving):
     times = weaving.times[:16]
     path = drive(np.random.default_rng(0), times, np.full(16, 0.3), 0.6 * times, shake=0.0)

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from vmde_ros.geometry.corrections import COUNT, LENS, Corrections
 from vmde_ros.geometry.pose import relative, rigid
 from vmde_ros.tracking import plain
-from vmde_ros.tracking.bundle import perturbation
+from vmde_ros.tracking.bundle import Adjustment, adjust, perturbation
 from vmde_ros.tracking.corner_terms import CornerTerms
 from vmde_ros.tracking.step_terms import (
     OdometryNoise,
@@ -16,6 +16,7 @@ from vmde_ros.tracking.step_terms import (
     step_weights,
 )
 from vmde_ros.tracking.tracker import Tracker
+from vmde_ros.tracking.tracks import Tracks
 
 
 def follow(shots, odometry):
@@ -51,6 +52,22 @@ def test_rotation_noise_is_removed(shots):
 def test_the_scale_is_the_odometrys(shots, scale):
     window = follow(shots, lambda pose: rigid(pose[:3, :3], scale * pose[:3, 3]))
     assert depth_ratio(window, shots[-1]) == pytest.approx(scale, rel=0.05)
+
+
+def test_a_pattern_that_seems_to_run_backward_does_not_bend_the_poses():
+    """As a wheel does in a film. It fills the left of the view."""
+    rays = np.random.default_rng(0).uniform(-0.7, 0.7, (2, 400))
+    on_pattern = rays[0] < -0.3
+    inverse_depth = np.where(on_pattern, -0.008, 0.02 + 0.1 * np.abs(rays[1]))
+    poses = np.stack([rigid(np.eye(3), (0, 0, travel)) for travel in np.arange(5) / 2])
+    tracks = Tracks.unseen(np.arange(400), 5, poses[0], 0.05)
+    tracks.seen[:], tracks.point[:] = True, [*rays, inverse_depth.clip(min=0)]
+    tracks.measured[:] = rays / (1 - poses[:, 2, 3, None, None] * inverse_depth)
+    odometry = OdometrySteps(relative(poses[:-1], poses[1:]), np.eye(3), planar=False)
+    adjustment = adjust(Adjustment(poses), odometry, tracks, 250.0, 8)
+    np.testing.assert_allclose(adjustment.world_from_views, poses, atol=2e-4)
+    assert (tracks.point[2, on_pattern] == 0).all()
+    assert adjustment.corner_error[-1, on_pattern].min() > 1
 
 
 def test_poor_odometry_widens_sigma(shots):

@@ -5,7 +5,7 @@ eliminated. What remains is added up. The prior has heavy tails: most stated val
 right, and a few are far off.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -117,9 +117,8 @@ def window_evidence(window: Window, start: np.ndarray) -> tuple[Evidence, np.nda
     adjustment, tracks, corrections = window.adjustment, window.tracks, window.corrections
     poses, size = window.world_from_views, 6 * len(window.views)
     used = corrections.changed(FOCAL, np.log(adjustment.focal_scale))
-    # A point that is held at infinity misfits, and the lens would be blamed for that.
     corners = CornerTerms(
-        replace(tracks, seen=tracks.seen & (tracks.point[2] > 0)),
+        tracks,
         window.frames[-1].camera.fx,
         lambda rays: used.by_lens(rays, tracks.skew),
     )

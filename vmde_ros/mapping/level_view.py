@@ -8,7 +8,8 @@ import numpy as np
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.geometry.camera import Pinhole
 
-_PIXELS_PER_SAMPLE = 2  # each way
+# At least so many pixels each way, and at most so many samples: the rules count in samples.
+_PIXELS_PER_SAMPLE, _MOST_SAMPLES = 2, 20_000
 _STEEPEST = np.radians(80)
 NO_DEPTH_STDDEV = 5.0
 _SURE_FLOOR_PROBABILITY = 0.9
@@ -39,7 +40,8 @@ class LevelView:
         """`up` is in the optical frame. Ranges are multiplied by `scale`."""
         camera = estimate.frame.camera
         axes = level_from_camera(estimate.body_from_camera, up)
-        step = _PIXELS_PER_SAMPLE / max(camera.fx, camera.fy)
+        stride = max(_PIXELS_PER_SAMPLE, (estimate.depth.size / _MOST_SAMPLES) ** 0.5)
+        step = stride / max(camera.fx, camera.fy)
         bearings, elevations = _angles_in_view(camera, axes, step)
         level = np.stack([np.cos(bearings), np.sin(bearings)])
         to_pixels = (camera.matrix @ axes.T).astype(np.float32)

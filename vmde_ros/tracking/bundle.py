@@ -10,7 +10,6 @@ from functools import partial
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from vmde_ros.arrays import median
 from vmde_ros.geometry.pose import relative
@@ -29,7 +28,6 @@ ROBUST_WIDTH = 0.5  # pixels; the Cauchy kernel ends this narrow
 _FOCAL_STDDEV = 0.03
 # Odometry misjudges every turn by the same share, which no number of steps averages out.
 _TURN_GAIN_STDDEV = 0.05
-_SIGNIFICANT, _NEIGHBOURHOOD = 2.0, 30.0  # standard deviations; pixels
 
 
 _empty = partial(np.empty, 0)
@@ -42,7 +40,6 @@ class Adjustment:
     noise: OdometryNoise = field(default_factory=OdometryNoise)  # as the residuals show it
     corner_error: np.ndarray = field(default_factory=_empty)  # (K, N) pixels, zero where unseen
     inverse_depth_stddev: np.ndarray = field(default_factory=_empty)  # (N,), given the poses
-    deceptive: np.ndarray = field(default_factory=_empty)  # (N,) bool: see `_deceptive`
     covariance: np.ndarray = field(default_factory=_empty)  # of the poses and the focal scale
     sensitivity: np.ndarray = field(default_factory=_empty)  # of the inverse depths, to those
 
@@ -109,31 +106,17 @@ def adjust(
     turns = np.zeros((views - 1, 6))
     turns[:, 3:] = [cv2.Rodrigues(step[:3, :3])[0][:, 0] for step in odometry.previous_from_next]
     by_turn_gain = by_steps @ (weights @ turns[..., None]).ravel()
-    stddev = corners.inverse_depth_stddev / SHARED_ERROR
-    deceptive = _deceptive(tracks, stddev, focal)
+    # What seems to be beyond infinity moves, and is to show as a misfit.
     np.maximum(tracks.point[2], 0, out=tracks.point[2])
     return Adjustment(
         poses,
         focal_scale,
         measured_noise(noise, odometry, residual + jacobian @ update[:-1], redundancy),
         corners.pixel_errors(poses, focal_scale),
-        stddev,
-        deceptive,
+        corners.inverse_depth_stddev / SHARED_ERROR,
         covariance + _TURN_GAIN_STDDEV**2 * np.outer(by_turn_gain, by_turn_gain),
         corners.sensitivity,
     )
-
-
-def _deceptive(tracks: Tracks, stddev: np.ndarray, focal: float) -> np.ndarray:
-    """The tracks that seem to be at infinity, among others that seem to be beyond it.
-
-    They are on a vehicle that keeps pace, or on a pattern that was followed to the wrong period.
-    The others misfit and soon go. These fit well enough to stay, and would bend the poses.
-    """
-    scores, pixels = tracks.point[2] / stddev, focal * tracks.measured[-1].T
-    beyond = pixels[tracks.seen[-1] & (scores < -_SIGNIFICANT)]
-    company = (cdist(pixels, beyond) < _NEIGHBOURHOOD).sum(axis=1)
-    return tracks.seen[-1] & (np.abs(scores) < _SIGNIFICANT) & (company >= 2)
 
 
 def perturbation(update: np.ndarray) -> np.ndarray:

@@ -115,7 +115,6 @@ def _adjusted(
     tracks.seen[-1] &= adjustment.corner_error[-1] < MAX_CORNER_ERROR
     # Young tracks fit almost any pose, so only the older ones can refute this one.
     refuted = known.sum() >= _MIN_TRACKS and tracks.seen[-1, known].mean() < _LEAST_FITTING
-    tracks.seen &= ~adjustment.deceptive
     if refuted or tracks.seen[-1].sum() < _MIN_TRACKS:
         return None
     steps = adjustment.relative_pose(-1, -2) @ last.relative_pose(kept[-1], -1), np.linalg.inv(step)

@@ -26,7 +26,7 @@ from vmde_ros.training.parallax_batches import draw_batch, parallax_loss
 from vmde_ros.training.parallax_data import Sample
 from vmde_ros.training.process_group import ProcessGroup
 
-LEARNING_RATE, WEIGHT_DECAY = 2e-3, 0.05
+WEIGHT_DECAY = 0.05
 SEEDS_PER_RUN = 1_000_000  # episodes from here up to the next million belong to one seed
 
 
@@ -41,6 +41,9 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     )
     parser.add_argument("--minutes", type=float, default=40.0, help="of training in each round")
     parser.add_argument("--batch", type=int, default=8)
+    parser.add_argument(
+        "--rate", type=float, default=2e-3, help="of learning; less for a short run"
+    )
     parser.add_argument("--seed", type=int, default=1, help="another one gives other worlds")
     parser.add_argument("--encoder", default="", help="its folder, if not that of `vmde fetch`")
     parser.add_argument("--threads", type=int, default=multiprocessing.cpu_count())
@@ -51,7 +54,8 @@ def parse(argv: Sequence[str] | None) -> Namespace:
 def main(argv: Sequence[str] | None = None) -> None:
     options = parse(argv)
     device = choose_device(options.device)
-    recipe = {name: getattr(options, name) for name in ("episodes", "minutes", "batch", "seed")}
+    names = "episodes", "minutes", "batch", "rate", "seed"
+    recipe = {name: getattr(options, name) for name in names}
     recipe |= {"code": code_digest(), "start": options.start and fingerprint(options.start)}
     # Named so that no other recipe finds what is in it.
     folder = options.work / hashlib.sha256(json.dumps(recipe).encode()).hexdigest()[:12]
@@ -91,7 +95,7 @@ def train(
     torch.set_flush_denormal(True)  # sharp distributions are full of them, and they slow a CPU down
     optimise(
         network,
-        Muon([{"params": list(network.parameters()), "lr": LEARNING_RATE}], WEIGHT_DECAY),
+        Muon([{"params": list(network.parameters()), "lr": recipe["rate"]}], WEIGHT_DECAY),
         random_loss,
         lambda progress: progress.seconds / (60 * recipe["minutes"]),
         checkpoint,

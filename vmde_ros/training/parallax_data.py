@@ -18,6 +18,7 @@ from vmde_ros.backends.threads import keep_freed_memory, limit_threads
 from vmde_ros.depth.view_selection import select_views
 from vmde_ros.errors import VmdeError
 from vmde_ros.files import atomically
+from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.pose import relative
 from vmde_ros.networks.multi_view import Evidence, ParallaxNetwork
 from vmde_ros.pipeline import Pipeline
@@ -32,14 +33,17 @@ EPISODES_PER_SHARD = 10
 _FAINTEST = 0.004  # the sky's relative inverse depth; beyond the planes, so that σ learns of it
 _PIXELS = {192 * 144: 0.25, 256 * 192: 0.55, 320 * 240: 0.2}  # shares of the episodes
 _TRACED = 0.4  # shadows and lamps take as long as all the rest
-_WITHOUT_ENCODER = 0.15
+_WITHOUT_ENCODER, _WITH_BONNET = 0.15, 0.15
 _CPU = torch.device("cpu")
 
 Sample = dict[str, Tensor]
 
 
-def samples(episode: Episode, networks: Networks) -> Iterator[dict[str, np.ndarray]]:
-    """The network's input and the truth that goes with it, each with its channels last."""
+def samples(
+    episode: Episode, networks: Networks, ignored: np.ndarray | None = None
+) -> Iterator[dict[str, np.ndarray]]:
+    """The network's input and the truth that goes with it, each with its channels last.
+    Where the pictures are `ignored`, the truth is what lies behind."""
     shown: list[Evidence] = []
 
     def watched(*maps: Tensor) -> Any:
@@ -50,7 +54,7 @@ def samples(episode: Episode, networks: Networks) -> Iterator[dict[str, np.ndarr
     drivable, true_poses = np.array([shape.drivable for shape in episode.scene.shapes]), {}
     for number, shot in enumerate(episode.shots()):
         shown.clear()
-        window = pipeline.process_frame(shot.frame).window
+        window = pipeline.process_frame(replace(shot.frame, ignored=ignored)).window
         true_poses[shot.frame.stamp] = shot.world_from_camera
         sweep = select_views(window) if shown and window else None
         if not (sweep and window) or resamples(window.corrections, episode.camera):
@@ -74,6 +78,11 @@ def samples(episode: Episode, networks: Networks) -> Iterator[dict[str, np.ndarr
             "log_depth": -np.log(inverse_depth)[..., None].astype(np.float16),
             "floor": (drivable[shot.shape_index] & np.isfinite(shot.depth))[pixels][..., None],
         }
+
+
+def _bonnet(random: np.random.Generator, camera: Pinhole) -> np.ndarray:
+    across, above = np.linspace(-1, 1, camera.width), np.linspace(1, 0, camera.height)[:, None]
+    return above < random.uniform(0.05, 0.3) * (1 - max(random.uniform(-1, 1), 0) * across**2)
 
 
 @lru_cache(1)
@@ -102,7 +111,8 @@ def write_shard(folder: Path, weights: Path, encoder: str, first_seed: int) -> P
         episode = replace(episode, camera=camera, scene=replace(episode.scene, lighting=lighting))
         if random.random() < _WITHOUT_ENCODER:
             networks = replace(networks, single_image=None)
-        for sample in samples(episode, networks):
+        bonnet = _bonnet(random, camera) if random.random() < _WITH_BONNET else None
+        for sample in samples(episode, networks, bonnet):
             for name, values in sample.items():
                 arrays.setdefault(f"{camera.width}x{camera.height}/{name}", []).append(values)
     with atomically(path) as draft:

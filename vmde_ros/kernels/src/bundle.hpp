@@ -55,7 +55,7 @@ inline void corner_equations(Array<const Flag, 2> seen, Array<const double, 3> m
   for (Index n = 0; n < count; ++n) {
     const Pose from = Pose::read(&anchor(0, 0, n), count);
     const double inverse_depth = point(2, n);
-    double hessian[3][3] = {}, pushed_away = 0;
+    double hessian[3][3] = {};
     std::fill_n(c0, 3 * pitch, 0.0);
     Index first = 6 * views;
     for (Index view = 0; view < views; ++view) {
@@ -83,7 +83,6 @@ inline void corner_equations(Array<const Flag, 2> seen, Array<const double, 3> m
         b[i] = w * inverse_z * (by_point[i].y - y * by_point[i].z);
         for (int j = 0; j <= i; ++j) hessian[i][j] += a[i] * a[j] + b[i] * b[j];
       }
-      pushed_away += a[2] * dx * w + b[2] * dy * w;
       for (Index i = 0; i < own; ++i) {
         double* row = &squares[(view * kMost + i) * kMost];
         const double u = across[i], v = down[i];
@@ -95,7 +94,6 @@ inline void corner_equations(Array<const Flag, 2> seen, Array<const double, 3> m
       }
     }
 
-    if (pushed_away > 0 && inverse_depth <= 0) hessian[2][2] *= 101;  // it stays at infinity
     for (int i = 0; i < 3; ++i) hessian[i][i] += damping(i);
     double* m = &whitening(n);
     bundle::invert_factor(hessian, m);
