@@ -15,7 +15,7 @@ PERIOD = NANOSECONDS // 30
 
 @pytest.fixture(scope="module")
 def fast_shots():
-    return list(room_tour(60, 0, CAMERA.resized(256, 192), 30, 0.4).shots())
+    return list(room_tour(80, 0, CAMERA.resized(256, 192), 30, 0.4).shots())
 
 
 def new_pipeline(shots):
@@ -30,12 +30,12 @@ def after(shots):
 def test_carried_estimates_are_as_good_as_fresh_ones(fast_shots):
     _, estimates = after(fast_shots)
     kept, wrong = {False: [], True: []}, {False: [], True: []}
-    for estimate, shot in zip(estimates[39:], fast_shots[39:], strict=True):
+    for estimate, shot in zip(estimates[54:], fast_shots[54:], strict=True):
         assert estimate.frame.stamp == shot.frame.stamp and estimate.obstacles
         assert (estimate.reliability[estimate.mask] >= 0.9).all()
         kept[estimate.is_carried].append(estimate.mask.mean())
         wrong[estimate.is_carried] += [np.abs(estimate.depth / shot.depth - 1)[estimate.mask] > 0.1]
-    assert 7 <= len(kept[False]) < len(kept[True])
+    assert 6 <= len(kept[False]) < len(kept[True])
     assert np.mean(kept[True]) > 0.85 * np.mean(kept[False]) > 0.1
     assert np.concatenate(wrong[True]).mean() < np.concatenate(wrong[False]).mean() + 0.01
 
@@ -71,8 +71,8 @@ def test_a_new_setting_holds_at_once(fast_shots):
 
 
 def test_what_the_caller_writes_into_an_estimate_is_not_carried(fast_shots):
-    pipeline, estimates = after(fast_shots[:31])
-    fresh = [each for each in estimates if not each.is_carried][-1]
+    last = max(n for n, each in enumerate(after(fast_shots[:30])[1]) if not each.is_carried)
+    pipeline, (*_, fresh) = after(fast_shots[: last + 1])
     fresh.depth[:] = 0.001
     later = pipeline.process_frame(replace(fresh.frame, stamp=fresh.frame.stamp + PERIOD))
     assert later.is_carried and np.nanmedian(later.depth) > 1

@@ -17,11 +17,12 @@ from vmde_ros.depth.change import (
 from vmde_ros.depth.evidence import halved
 from vmde_ros.depth.memory import SUSPECT_STDDEV
 from vmde_ros.estimate import DepthEstimate
-from vmde_ros.frame import SOON, Frame
+from vmde_ros.frame import NANOSECONDS, SOON, Frame
 from vmde_ros.geometry.pose import relative
 from vmde_ros.settings import Settings
 from vmde_ros.tracking.flow import DenseFlow, places, resized, small_grey
 
+_MAX_AGE = 0.12 * NANOSECONDS
 _MAX_TRAVEL = 0.05  # metres
 _MAX_PARALLAX, _MAX_TURN = 0.02, 0.04  # radians
 _STANDING = 3e-4  # metres or radians
@@ -43,17 +44,20 @@ class Matcher:
     def __init__(self) -> None:
         self._flow, self._inverse_depth = DenseFlow(), 0.0
         self._frame: Frame | None = None
+        self._last_stamp = 0
         self._looks: tuple[np.ndarray, np.ndarray] | None = None  # small and grey; halved
 
     def keep(self, frame: Frame, inverse_depth: float) -> None:
         """`inverse_depth` is the scene's typical one."""
         self._frame, self._inverse_depth, self._looks = frame, inverse_depth, None
+        self._last_stamp = frame.stamp
 
     @torch.inference_mode()
     def match(self, frame: Frame) -> Match | None:
         """None if the frame is late, has moved far, or shows a change."""
-        before = self._frame
-        if before is None or not 0 < frame.stamp - before.stamp < SOON:
+        before, since_last = self._frame, frame.stamp - self._last_stamp
+        self._last_stamp = frame.stamp
+        if before is None or not 0 < since_last < SOON or frame.stamp - before.stamp > _MAX_AGE:
             return None
         step = relative(frame.odom_from_camera, before.odom_from_camera)
         travel, turn = np.linalg.norm(step[:3, 3]), np.linalg.norm(cv2.Rodrigues(step[:3, :3])[0])

@@ -24,7 +24,7 @@ SIZES = ((320, 240), (368, 208), (504, 152), (240, 320))
 _SIZE_SHARES = {True: (0.3, 0.2, 0.46, 0.04), False: (0.62, 0.24, 0.05, 0.09)}  # by "is a street"
 _SUPERSAMPLING = 1.25
 _STREETS, _YARDS = 0.22, 0.04  # shares of the worlds
-_HAZARDOUS = 0.2  # rooms where most views are of a drop or a pane
+_HAZARDOUS = 0.35  # rooms where most views are of a drop or a pane
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class Walls:
     def screen(self) -> Thing:
         """A piece of wall around a mirror, a glass door or an empty doorway."""
         m, u, thing = self._m, self._m.uniform, Thing()
-        width, top, is_mirror = u(0.7, 2), min(u(2, 2.7), self._height), m.chance(0.55)
+        width, top, is_mirror = u(0.7, 2), min(u(2, 2.7), self._height), m.chance(0.75)
         paint = m.pick(self.paint, m.wall())
         for side in (-1, 1):
             ends = sorted((side * width / 2, side * (width / 2 + u(0.05, 1.2))))
@@ -66,7 +66,7 @@ class Walls:
         pane = mirror if is_mirror else replace(GLASS, transparency=u(0.55, 0.92))
         thing.box((0, 0, 0), (0.01, width, top), pane)
         # Glass with nothing at its foot cannot be told from a doorway, so it would teach nothing.
-        if not is_mirror or m.chance(0.45):
+        if not is_mirror or m.chance(0.2):
             thing.box((0, 0, 0), (0.04, width, u(0.03, 0.12)), m.pick(m.metal(), self._trim))
         return thing
 

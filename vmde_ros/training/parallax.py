@@ -41,9 +41,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     )
     parser.add_argument("--minutes", type=float, default=40.0, help="of training in each round")
     parser.add_argument("--batch", type=int, default=8)
-    parser.add_argument(
-        "--rate", type=float, default=2e-3, help="of learning; less for a short run"
-    )
+    parser.add_argument("--rate", type=float, default=2e-3, help="of learning")
     parser.add_argument("--seed", type=int, default=1, help="another one gives other worlds")
     parser.add_argument("--encoder", default="", help="its folder, if not that of `vmde fetch`")
     parser.add_argument("--threads", type=int, default=multiprocessing.cpu_count())

@@ -53,7 +53,7 @@ def _simulate(seed: int) -> list[tuple[np.ndarray, ...]]:
 
 
 def _start_worker() -> None:
-    os.nice(19)  # the trainer comes first
+    os.nice(3)  # the trainer comes first, but on a shared core it must not starve them
     cv2.setNumThreads(0)
     torch.set_num_threads(1)
     repaint_textures(None)  # each worker its own, so that the network cannot learn them by heart

@@ -26,7 +26,7 @@ from vmde_ros.training.single_image_loss import supervised_loss
 
 SEEDS_PER_RUN = 10_000_000  # tests and benchmarks use those of run 0
 _PATCH_COUNTS = (192, 300)  # so that one head serves either
-_RATE, _WEIGHT_DECAY = 1.5e-3, 0.08
+_WEIGHT_DECAY = 0.08
 _DROPOUT = 0.15
 _REUSED_PICTURES = 2400  # 2.3 MB each
 _SAVE_PERIOD = 30.0  # seconds
@@ -37,6 +37,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     parser.add_argument("output", type=Path, help="its checkpoint is kept beside it")
     parser.add_argument("--minutes", type=float, default=7.0, help="of training, over all runs")
     parser.add_argument("--batch", type=int, default=64)
+    parser.add_argument("--rate", type=float, default=1.5e-3, help="of learning")
     parser.add_argument(
         "--halved", type=float, default=0.0, help="share of the time spent at half the resolution"
     )
@@ -100,7 +101,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         torch.backends.cuda.enable_cudnn_sdp(False)  # it would plan anew for every shape
         network.encoder.to(device)
         head = network.head.to(device)
-        optimizer = Muon([{"params": list(head.parameters()), "lr": _RATE}], _WEIGHT_DECAY)
+        optimizer = Muon([{"params": list(head.parameters()), "lr": options.rate}], _WEIGHT_DECAY)
         progress = checkpoint.restore(head, optimizer) if checkpoint.path.exists() else Progress()
         # No step takes more than a batch of worlds, so a resumed run sees only new ones.
         simulators.start(options.seed * SEEDS_PER_RUN + progress.steps * options.batch)
