@@ -35,6 +35,9 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--work", type=Path, required=True, help="for samples and checkpoints")
     parser.add_argument("--start", type=Path, help="a network to go on from")
+    parser.add_argument(
+        "--blend", type=float, default=0.0, help="share of the first weights in the result"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
         "--episodes", type=int, default=800, help="a round; 6 MB of the device each"
@@ -59,6 +62,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     folder = options.work / hashlib.sha256(json.dumps(recipe).encode()).hexdigest()[:12]
     torch.manual_seed(options.seed)
     network = ParallaxNetwork.load(options.start, device) if options.start else ParallaxNetwork()
+    first_weights = [weight.detach().clone() for weight in network.parameters()]
     groups: dict[str, list[Sample]] = {}
     for number in range(options.rounds):
         weights = folder / f"before-round-{number}.safetensors"
@@ -72,7 +76,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         limit_threads(options.threads)
         checkpoint = Checkpoint(weights.with_suffix(".checkpoint"), recipe | {"seed": first_seed})
         train(network.placed(device), list(groups.values()), recipe, checkpoint)
-    network.save(options.output, recipe | {"rounds": options.rounds})
+    # A short run forgets some of what a long one learnt, and their mean keeps more of both.
+    for weight, first in zip(network.parameters(), first_weights, strict=True):
+        weight.detach().lerp_(first.to(device), options.blend)
+    network.save(options.output, recipe | {"rounds": options.rounds, "blend": options.blend})
 
 
 def train(
