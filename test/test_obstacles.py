@@ -290,6 +290,14 @@ def test_what_is_measured_too_far_stands_at_its_foot():
     assert 1.4 < result.scan[AHEAD] < 1.55
 
 
+def test_a_vague_shelf_over_open_floor_is_placed_nearer_than_its_depth():
+    sure = estimate_of([*ROOM, box((2, 2.5), (-1, 1), (0.7, 0.8))])
+    on_shelf = (heights_of(sure) > 0.5) & (sure.depth < 3)
+    vague = replace(sure, stddev=np.where(on_shelf, 0.15 * sure.depth, sure.stddev))
+    assert obstacles(sure).scan[AHEAD] == pytest.approx(2, abs=0.07)
+    assert obstacles(vague).scan[AHEAD] == pytest.approx(1.8, abs=0.07)
+
+
 def test_a_speck_just_before_the_lens_is_no_obstacle_and_is_not_free():
     estimate = estimate_of(ROOM[:1], body_from_camera=mount(1.6))
     estimate.depth[60:70, 120:136], estimate.stddev[60:70, 120:136] = 0.4, 0.02

@@ -16,6 +16,7 @@ _DROP_MARGIN = 2.5  # a glossy floor also shows things below itself
 _SUNKEN_MARGIN = 0.5  # where the picture shows no floor either
 _VERGE_MARGIN = 1.5  # for a verge to hold no flattened thing either
 _FOOT_MARGIN = 2.3  # how much nearer than its depth a thing's foot may place it
+_OVERHANG_MARGIN = 0.7  # with no foot to place it, a shelf is mostly put too far
 
 # Of log range. A vaguer pixel is neither floor nor obstacle: its σ spans an outline and the
 # background, and nothing much nearer than that.
@@ -155,6 +156,8 @@ class Heights:
         foot = (self.range * (floor & (np.arange(len(floor))[:, None] <= rows))).max(axis=0)
         ranges = self.range[pixels]
         nearest = ranges * np.exp(-_FOOT_MARGIN * self.range_stddev[pixels])
+        overhangs = (foot > ranges) & (self.view.slopes[rows, 0] > 0)
+        ranges = ranges * np.exp(-_OVERHANG_MARGIN * self.range_stddev[pixels] * overhangs)
         return np.where(foot > 0, np.clip(foot, nearest, ranges), ranges)
 
     def nearest_in_band(self, pixels: np.ndarray, margin: float | np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from vmde_ros.mapping.level_edges import level_edges, vague_horizon
 
 # Margins, in standard deviations.
 # Where parallax is alone or a thing may overhang, and where the picture has judged its foot too.
-_FREE_MARGINS = 1.7, 1.3
+_FREE_MARGINS = 1.85, 1.3
 _SUSPECT_MARGIN = 0.7
 
 _MAX_SUSPECT_STDDEV = 0.3  # of log range; a vaguer pixel does not contradict what is remembered
@@ -27,7 +27,9 @@ _SIDE_MARGIN = 2  # columns; outlines are blurred by about this
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
 _ISLAND = 5, 9  # rows and columns
 _TURNING_SHARE = 0.6
-_SLOPE_REACH = 2.5  # times the nearest floor's range; farther out, only level ground is free
+# Times the nearest floor's range, for parallax alone and where the picture is judged too. Farther
+# out, only level ground is free.
+_SLOPE_REACHES = 2.5, 4.0
 INTRUDER_STDDEV = 0.2  # of log range, for a thing that is placed by its foot alone
 
 
@@ -63,8 +65,10 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
         farthest = (heights.range * (pixels & unbroken)).max(axis=0) * np.exp(-scale_stddev)
         return np.minimum.reduce([farthest, suspect, unchanged])
 
-    free = reach(level_floor | floor & (view.range < _SLOPE_REACH * nearest_floor))
-    unanchored = np.isnan(view.floor_probability) | (view.slopes > 0)
+    alone = np.isnan(view.floor_probability)
+    slope_reach = _SLOPE_REACHES[not alone.all()] * nearest_floor
+    free = reach(level_floor | floor & (view.range < slope_reach))
+    unanchored = alone | (view.slopes > 0)
     margin = np.where(unanchored, *_FREE_MARGINS).astype(np.float32)
     free = np.minimum(free, heights.nearest_in_band(view.in_view & ~floor, margin))
     likely_free = reach(likely_floor)
