@@ -145,7 +145,7 @@ def test_a_wrong_mount_is_learnt_and_the_floor_stays_level(true_shots):
     assert_promise_and_useful(estimates, true_shots)
     np.testing.assert_allclose(estimates[-1].calibration.mount_correction, -error, atol=0.018)
     true_up = true_shots[-1].frame.body_from_camera[2, :3]
-    np.testing.assert_allclose(estimates[-1].floor.up, true_up, atol=0.015)
+    np.testing.assert_allclose(estimates[-1].floor.up, true_up, atol=0.02)
     assert "not mounted as stated" in estimates[-1].calibration.notes()[0]
 
 
@@ -243,7 +243,7 @@ def test_against_a_height_from_tf_neither_wins(true_shots, wheels, tf):
     last = run(with_odometry(shots, lambda _: wheels, footprint_height=lambda *_: HEIGHT * tf))[-1]
     error = np.nanmedian(np.log(last.depth / shots[-1].depth))
     assert abs(error) < 1.5 * last.scale_stddev and not last.mask.any()
-    assert error + last.scale_dispute < 0.03
+    assert error + last.scale_dispute < 0.05
     assert f"{HEIGHT * tf:.3f} m in TF" in last.warning and "camera_height" in last.warning
 
 

@@ -124,15 +124,6 @@ def test_seen_free_never_passes_over_the_floor_around_the_start():
     assert last.obstacles.seen_free[AHEAD] == last.obstacles.free[AHEAD] > 2.5
 
 
-def test_the_way_to_sure_floor_is_free_from_the_side_too_but_no_other_unseen_floor():
-    passage = [*ROOM, box((0, 9), (0.22, 0.3), (0, 1))]
-    first, *_, last = mapped(*(estimate_of(passage, x) for x in np.linspace(0, 0.3, 4)))
-    toward_the_wall = AHEAD + 60
-    assert first.obstacles.free[toward_the_wall] == 0
-    assert 0.05 < last.obstacles.free[toward_the_wall] < 0.22 / np.sin(np.radians(60))
-    assert not obstacles(estimate_of([*ROOM, box((0.45, 1), (-9, 9), (0, 1))])).free.any()
-
-
 def test_a_table_top_that_has_left_the_top_of_the_view_stays():
     world = [*ROOM, box((1.6, 2.6), (-1, 1), (0.72, 0.75))]
     result = obstacles(*(estimate_of(world, x) for x in np.linspace(0, 1.3, 10)))
@@ -302,7 +293,7 @@ def test_a_speck_just_before_the_lens_is_no_obstacle_and_is_not_free():
     estimate = estimate_of(ROOM[:1], body_from_camera=mount(1.6))
     estimate.depth[60:70, 120:136], estimate.stddev[60:70, 120:136] = 0.4, 0.02
     result = obstacles(estimate, obstacle_range=15, min_obstacle_height=0.3, max_obstacle_height=2)
-    assert np.isinf(result.scan).all() and result.free[AHEAD] < 0.5  # the speck's range
+    assert np.isinf(result.scan).all() and result.free[AHEAD] == 0
 
 
 def test_a_floor_that_an_error_of_scale_lifts_is_known_by_being_level():

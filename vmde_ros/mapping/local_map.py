@@ -214,10 +214,6 @@ class LocalMap:
         states[below_view] = _WHEN_NEAR[states[below_view]]
         states[changed] = _UNKNOWN
         cells.ravel()[in_view] = states
-        # What may be in the way before the floor comes into view can be narrower than a cell.
-        near = np.where(seen.suspect < seen.nearest_floor, seen.suspect, np.inf)
-        suspects = self._inside(ObstaclePoints.at(camera[:2], view.bearings + yaw, *[near] * 3))
-        cells[tuple(self._cells_of(suspects).T[::-1])] = _UNKNOWN
         # The robot itself reaches at least from the body frame's origin to the camera.
         robot, reach = np.zeros_like(cells), np.hypot(*(camera[:2] - body)) / self._resolution
         cv2.circle(robot, (_RADIUS, _RADIUS), round(reach) + 1, _NEAR_LIKELY, cv2.FILLED)
@@ -245,7 +241,7 @@ class LocalMap:
 
         reached = rays * np.logical_and.accumulate((rays >= _NEAR_START) & ~hit, axis=1)
         last_free = metres[::-1][(reached[:, ::-1] >= _PASSED_START).argmax(axis=1)]
-        last_free *= reached.max(axis=1) >= _PASSED_START
+        last_free *= reached.max(axis=1) == _FREE
         assumed = (rays == _NEAR_START) | (rays == _PASSED_START)
         unseen = np.where(assumed.any(axis=1), metres[assumed.argmax(axis=1) - 1], last_free)
         # A ray stands for the wedge around it, which may graze what the next ray meets.
