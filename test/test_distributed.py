@@ -12,9 +12,10 @@ from vmde_ros.networks.trained import TrainedModel
 
 CPU = torch.device("cpu")
 
-# `vmde`, with each rank leaving its losses and final weights in a folder.
+# `vmde`, with each rank leaving its losses and final weights in a folder. It fails if one of Gloo's
+# threads is left, since that aborts the exit now and then.
 WATCHED = """
-import sys, torch
+import pathlib, sys, torch
 from safetensors.torch import save_file
 from vmde_ros.cli.main import main
 from vmde_ros.training import site
@@ -30,7 +31,9 @@ def watched(network, optimizer, loss, share_done, checkpoint, group):
     return progress
 
 site.optimise = watched
-sys.exit(main(sys.argv[2:]))
+status = main(sys.argv[2:])
+threads = [each.read_text() for each in pathlib.Path("/proc/self/task").glob("*/comm")]
+sys.exit(status or any("gloo" in name for name in threads))
 """
 
 

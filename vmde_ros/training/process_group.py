@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from importlib import import_module
 
 import torch
 from torch import Tensor, distributed, nn
@@ -72,6 +73,9 @@ def joined_group(device: torch.device) -> Iterator[ProcessGroup]:
         if device.index >= torch.cuda.device_count():
             raise VmdeError("There are more ranks than GPUs. Use `torchrun --nproc-per-node gpu`.")
         torch.cuda.set_device(device)
+    # Imported later, this keeps the group in default arguments, and Gloo's threads then outlive it
+    # and may abort the exit.
+    import_module("torch.distributed.nn")
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
     group = ProcessGroup(device, distributed.get_rank(), size)
     try:
