@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from vmde_ros.bags.writer import BUILDER
 from vmde_ros.calibration.calibrator import Calibrator
 from vmde_ros.calibration.ground import NOT_MEASURED, NOT_WHEELED
-from vmde_ros.calibration.scale import Sighting, Witness
+from vmde_ros.calibration.scale import Sighting, Trust, Witness
 from vmde_ros.geometry.corrections import FOCAL, MOUNT, RADIAL, READOUT, TURN
 from vmde_ros.geometry.pose import relative, rigid
 from vmde_ros.geometry.upright import turned
@@ -268,6 +268,20 @@ def test_a_drift_from_the_first_metre_on_does_not_hide_in_the_measured_height(dr
         assert abs(error + scale.gain) < 2 * scale.gain_stddev
     assert abs(witness.reference) < 0.025 and abs(drift + scale.gain) < 0.05
     assert witness.is_disputed == bool(drift) and (drift or scale.gain_stddev < 0.03)
+
+
+@pytest.mark.parametrize(("bias", "clears_them"), [(0.01, True), (0.06, False)])
+def test_only_a_sure_witness_clears_wheels_that_were_in_dispute(bias, clears_them):
+    def stddev_after(errors):
+        witness = Witness()
+        witness.state(0.0, Trust.STATED)
+        for error in errors:
+            witness.follow(restarted=False, window_stddev=0.01, keyframe=True)
+            witness.observe(Sighting(error, 0.01, bias), 0.01, keyframe=True)
+        return witness.scale(window_stddev=0.01, wheel_stddev=0.01).gain_stddev
+
+    assert stddev_after([0.0] * 80) < 0.02
+    assert (stddev_after([0.2] * 40 + [0.0] * 40) < 0.03) == clears_them
 
 
 def test_a_lidar_corrects_the_wheels(weaving, true_shots):

@@ -25,6 +25,7 @@ _FOREIGN_KEYFRAMES = 20  # unless it lasts
 _COVER = 0.35
 _DRIFT_BLAME, _DRIFT_COVER = 0.9, 0.6
 _DRIFT_CHANCE = 0.33  # that wheels drift at all, while the floor could not tell yet
+_RECORD_FADES = 0.99  # a keyframe
 DISPUTE = 0.06  # a disagreement worth a warning
 
 
@@ -62,6 +63,7 @@ class Witness:
         self._wheels, self._foreign = WheelDrift(), 0
         self._now, self._now_variance = 0.0, _UNKNOWN**2  # in the window's
         self._bias = _LEAST_BIAS  # σ of the error in `usual` that no number of frames removes
+        self._worst_dispute = 0.0  # of late
         self.trust, self._stated = Trust.MEASURED, 0.0
 
     @property
@@ -98,6 +100,8 @@ class Witness:
         """Each frame with a new measurement, whether or not this witness is seen in it."""
         if keyframe:
             self._wheels.next_keyframe()
+            dispute = abs(self.disagreement) * self.is_disputed
+            self._worst_dispute = max(dispute, _RECORD_FADES * self._worst_dispute)
         creep = _UNKNOWN if restarted else max(_WINDOW_CREEP, _CREEP_PER_STDDEV * window_stddev)
         self._now_variance = min(self._now_variance + creep**2, _UNKNOWN**2)
 
@@ -151,6 +155,8 @@ class Witness:
         excess = max(disagreement**2 - wheels - own - usual.stddev**2, 0)
         blamed = 1.0 if self.trust is Trust.TRUSTED else 0.5  # on the wheels
         wheels, own = wheels + _WHEEL_STDDEV**2 + blamed * excess, own + (1 - blamed) * excess
+        # Wheels that were in dispute are right only as surely as the witness can tell.
+        wheels += blamed * max(self._worst_dispute**2 - disagreement**2, 0)
         total = wheels + own + usual.stddev**2
         variance = wheels * (1 - wheels / total) + (4 * _COVER - 1) * blamed * (1 - blamed) * excess
         visible = (wheels + own) / total
