@@ -124,6 +124,13 @@ def test_seen_free_never_passes_over_the_floor_around_the_start():
     assert last.obstacles.seen_free[AHEAD] == last.obstacles.free[AHEAD] > 2.5
 
 
+def test_the_way_to_sure_floor_stays_free_when_that_floor_is_hidden():
+    hidden = [*ROOM, box((0.45, 1), (-9, 9), (0, 1))]
+    free = obstacles(estimate_of(ROOM), estimate_of(hidden, 0.01)).free
+    assert 0.3 < free[AHEAD] < 0.44 and free[AHEAD + 60] == 0
+    assert not obstacles(estimate_of(hidden)).free.any()
+
+
 def test_a_table_top_that_has_left_the_top_of_the_view_stays():
     world = [*ROOM, box((1.6, 2.6), (-1, 1), (0.72, 0.75))]
     result = obstacles(*(estimate_of(world, x) for x in np.linspace(0, 1.3, 10)))
@@ -293,7 +300,7 @@ def test_a_speck_just_before_the_lens_is_no_obstacle_and_is_not_free():
     estimate = estimate_of(ROOM[:1], body_from_camera=mount(1.6))
     estimate.depth[60:70, 120:136], estimate.stddev[60:70, 120:136] = 0.4, 0.02
     result = obstacles(estimate, obstacle_range=15, min_obstacle_height=0.3, max_obstacle_height=2)
-    assert np.isinf(result.scan).all() and result.free[AHEAD] == 0
+    assert np.isinf(result.scan).all() and result.free[AHEAD] < 0.5  # the speck's range
 
 
 def test_a_floor_that_an_error_of_scale_lifts_is_known_by_being_level():

@@ -110,7 +110,7 @@ class Heights:
     def floor(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where it likely is, where it surely is, and where it is also surely level."""
         view, off_ground = self.view, np.abs(self.mean)
-        margins = np.where(view.looks_like_floor | self._verge, *_FLOOR_MARGINS)
+        margins = np.where(view.looks_like_floor, *_FLOOR_MARGINS)
         margin = self._stddev * margins.astype(np.float32)
         likely = self.placed & (off_ground < self.low) & self._may_be_floor & ~self._dips
         sure = likely & (off_ground + margin < self.low)

@@ -49,6 +49,7 @@ class _Look(NamedTuple):
     cells: np.ndarray
     points: ObstaclePoints
     floor_z: float  # in the odometry's frame
+    in_view: np.ndarray  # for each of the scans' bearings
 
 
 class LocalMap:
@@ -76,8 +77,8 @@ class LocalMap:
         after_jump, self._after_jump = self._after_jump, False
         if self._look is None or not estimate.is_carried:
             self._look = self._looked(estimate, estimate.floor, body, yaw)
-        cells, points, floor_z = self._look
-        scan, free, seen_free = self._scans(cells, points, body, yaw)
+        cells, points, floor_z, _ = self._look
+        scan, free, seen_free = self._scans(self._look, body, yaw)
 
         # A costmap discards points on the floor, so those below the band are raised into it.
         z = floor_z + np.maximum(points.height, 1.5 * self._low)
@@ -110,7 +111,8 @@ class LocalMap:
         self._points = self._points[np.hypot(*(self._points.xy - body).T) > 2 * self._resolution]
         points = self._update_points(view, seen, camera, yaw, scale_stddev)
         cells = self._update_cells(view, seen, camera, yaw, body, points)
-        return _Look(cells, points, float(estimate.odom_from_camera[2, 3] - floor.height))
+        floor_z = float(estimate.odom_from_camera[2, 3] - floor.height)
+        return _Look(cells, points, floor_z, view.column_of(BEARINGS.astype(np.float32)) >= 0)
 
     def _clear(self) -> None:
         self._cells: np.ndarray = np.zeros((_SIDE, _SIDE), np.uint8)
@@ -214,6 +216,10 @@ class LocalMap:
         states[below_view] = _WHEN_NEAR[states[below_view]]
         states[changed] = _UNKNOWN
         cells.ravel()[in_view] = states
+        # What may be in the way before the floor comes into view can be narrower than a cell.
+        near = np.where(seen.suspect < seen.nearest_floor, seen.suspect, np.inf)
+        suspects = self._inside(ObstaclePoints.at(camera[:2], view.bearings + yaw, *[near] * 3))
+        cells[tuple(self._cells_of(suspects).T[::-1])] = _UNKNOWN
         # The robot itself reaches at least from the body frame's origin to the camera.
         robot, reach = np.zeros_like(cells), np.hypot(*(camera[:2] - body)) / self._resolution
         cv2.circle(robot, (_RADIUS, _RADIUS), round(reach) + 1, _NEAR_LIKELY, cv2.FILLED)
@@ -222,8 +228,9 @@ class LocalMap:
         return cells
 
     def _scans(
-        self, cells: np.ndarray, points: ObstaclePoints, body: np.ndarray, yaw: float
+        self, look: _Look, body: np.ndarray, yaw: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        cells, points, _, in_view = look
         bearings = (BEARINGS + yaw).astype(np.float32)[:, None]
         x, y = (body / self._resolution - self._corner - 0.5).tolist()
         across, down = x + np.cos(bearings) * _RAY_STEPS, y + np.sin(bearings) * _RAY_STEPS
@@ -241,7 +248,8 @@ class LocalMap:
 
         reached = rays * np.logical_and.accumulate((rays >= _NEAR_START) & ~hit, axis=1)
         last_free = metres[::-1][(reached[:, ::-1] >= _PASSED_START).argmax(axis=1)]
-        last_free *= reached.max(axis=1) == _FREE
+        # To the side, a short range would pass for a wall, where it is only the edge of the view.
+        last_free *= reached.max(axis=1) >= np.where(in_view, _PASSED_START, _FREE)
         assumed = (rays == _NEAR_START) | (rays == _PASSED_START)
         unseen = np.where(assumed.any(axis=1), metres[assumed.argmax(axis=1) - 1], last_free)
         # A ray stands for the wedge around it, which may graze what the next ray meets.

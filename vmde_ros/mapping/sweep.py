@@ -27,9 +27,7 @@ _SIDE_MARGIN = 2  # columns; outlines are blurred by about this
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
 _ISLAND = 5, 9  # rows and columns
 _TURNING_SHARE = 0.6
-# Times the nearest floor's range, for parallax alone and where the picture is judged too. Farther
-# out, only level ground is free.
-_SLOPE_REACHES = 2.5, 4.0
+_SLOPE_REACH = 2.5  # times the nearest floor's range; farther out, only level ground is free
 INTRUDER_STDDEV = 0.2  # of log range, for a thing that is placed by its foot alone
 
 
@@ -65,10 +63,8 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
         farthest = (heights.range * (pixels & unbroken)).max(axis=0) * np.exp(-scale_stddev)
         return np.minimum.reduce([farthest, suspect, unchanged])
 
-    alone = np.isnan(view.floor_probability)
-    slope_reach = _SLOPE_REACHES[not alone.all()] * nearest_floor
-    free = reach(level_floor | floor & (view.range < slope_reach))
-    unanchored = alone | (view.slopes > 0)
+    free = reach(level_floor | floor & (view.range < _SLOPE_REACH * nearest_floor))
+    unanchored = np.isnan(view.floor_probability) | (view.slopes > 0)
     margin = np.where(unanchored, *_FREE_MARGINS).astype(np.float32)
     free = np.minimum(free, heights.nearest_in_band(view.in_view & ~floor, margin))
     likely_free = reach(likely_floor)
