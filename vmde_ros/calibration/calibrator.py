@@ -8,6 +8,7 @@ from vmde_ros.calibration.fixed_parts import FixedParts
 from vmde_ros.calibration.self_calibration import SelfCalibration
 from vmde_ros.calibration.stated_variance import StatedVariance
 from vmde_ros.calibration.time_offset import TimeOffsetEstimator
+from vmde_ros.calibration.vignetting import Vignetting
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.corrections import RADIAL, READOUT, Corrections
 from vmde_ros.geometry.upright import turned, turns_to_upright
@@ -17,6 +18,7 @@ from vmde_ros.tracking.window import Window
 
 # A change of these means resampling the window's pictures, so small ones wait.
 _LEAST_CHANGES = {RADIAL: 0.005, READOUT: 0.001}
+_LEAST_FALLOFF_CHANGE = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ class Calibration:
 
 
 class Calibrator:
-    """For the camera of `first`. Its pictures are turned `upright`, or else left as recorded."""
+    """For the camera of `first`. Its pictures are turned `upright` and evenly lit, or else left
+    as recorded."""
 
     def __init__(self, first: Frame, settings: Settings, upright: bool = True) -> None:
         self._turns = turns_to_upright(first) if upright else 0
@@ -41,6 +44,7 @@ class Calibrator:
         self._self_calibration = SelfCalibration(self._start)
         self._time_offset = TimeOffsetEstimator(self._turns)
         self._fixed_parts, self._variance = FixedParts(self.camera), StatedVariance()
+        self._vignetting = Vignetting() if upright else None
 
     def prepare(self, recorded: Frame) -> tuple[Frame, Corrections]:
         """The frame upright and without the camera's fixed parts, and what else to correct."""
@@ -69,6 +73,10 @@ class Calibrator:
                 values[place] = used[place]
         if not np.array_equal(values, used):
             self._corrections = replace(self._corrections, values=values)
+        if self._vignetting:
+            self._vignetting.observe(window)
+            if abs(self._vignetting.falloff - self._corrections.falloff) > _LEAST_FALLOFF_CHANGE:
+                self._corrections = replace(self._corrections, falloff=self._vignetting.falloff)
         fixed, learnt = self._fixed_parts.mask, self._self_calibration
         return Calibration(
             self._turns,

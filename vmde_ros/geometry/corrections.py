@@ -28,6 +28,7 @@ class Corrections:
 
     values: np.ndarray = field(default_factory=lambda: np.zeros(COUNT))
     sets_variance_aside: bool = False  # the speed's variance that the odometry states
+    falloff: float = 0.0  # log brightness that the lens takes from the picture's corners
 
     @classmethod
     def starting(cls, settings: Settings) -> "Corrections":

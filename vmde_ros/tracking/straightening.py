@@ -19,6 +19,7 @@ from vmde_ros.geometry.corrections import (
     shutter_skew,
 )
 from vmde_ros.geometry.neighbourhood import filled_in
+from vmde_ros.geometry.vignetting import evened
 
 _LEAST_SHIFT = 1.0  # pixels; less is not worth the blur of resampling
 _LEAST_READOUT = 0.008  # seconds
@@ -32,7 +33,7 @@ class View:
 
     frame: Frame
     inverse_depth: float  # the scene's typical one, per metre
-    _straightened: tuple[tuple[float, float], np.ndarray] | None = field(default=None, repr=False)
+    _straightened: tuple[tuple[float, ...], np.ndarray] | None = field(default=None, repr=False)
 
     def skew(self, rays: np.ndarray) -> np.ndarray:
         frame = self.frame
@@ -40,13 +41,14 @@ class View:
         return shutter_skew(rays, frame.camera, frame.readout_direction, twist)
 
     def image(self, corrections: Corrections) -> np.ndarray:
-        """Through the `true_camera`."""
-        if not resamples(corrections, self.frame.camera):
-            return self._filled_in
-        key = corrections.values[RADIAL], corrections.values[READOUT]
+        """Through the `true_camera`, and evenly lit."""
+        resampled = resamples(corrections, self.frame.camera)
+        key = corrections.falloff, *corrections.values[[RADIAL, READOUT]] * resampled
         if self._straightened is None or self._straightened[0] != key:
-            lookup, border = self._recorded_pixels(corrections), cv2.BORDER_REPLICATE
-            image = cv2.remap(self._filled_in, *lookup, cv2.INTER_CUBIC, borderMode=border)
+            image = evened(self._filled_in, corrections.falloff)
+            if resampled:
+                lookup, border = self._recorded_pixels(corrections), cv2.BORDER_REPLICATE
+                image = cv2.remap(image, *lookup, cv2.INTER_CUBIC, borderMode=border)
             self._straightened = key, image
         return self._straightened[1]
 
