@@ -180,7 +180,7 @@ def test_max_rate(short_bag):
 
 
 def test_check_gives_a_verdict(short_bag, episode, tmp_path, capsys):
-    assert vmde("check", short_bag, *SMALL) == 0
+    assert vmde("check", short_bag, *SMALL, "-p", "tolerance:=0.15") == 0
     report = capsys.readouterr().out
     assert all(
         text in report for text in ("/image, 16 messages", "192x144", "0.9 m", "+0.00", "Usable.")

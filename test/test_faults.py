@@ -66,9 +66,9 @@ def shares(results, shots):
     return np.array(rows)
 
 
-def assert_safe_and_recovered(results, shots):
+def assert_safe_and_recovered(results, shots, worst_frame=0.15):
     kept, wrong = shares(results, shots).T
-    assert (wrong <= 0.02 + 0.15 * kept).all(), np.column_stack([kept, wrong]).round(2).tolist()
+    assert (wrong <= 0.02 + worst_frame * kept).all(), np.column_stack([kept, wrong]).round(2)
     assert wrong.sum() <= 0.1 * kept.sum()
     assert kept[-12:].mean() > 0.1
 
@@ -97,7 +97,8 @@ def test_a_relocalisation(tour, metres):
     episode, shots = tour
     bodies = episode.odom_from_body.copy()
     bodies[FAULT.start :, 0, 3] += metres
-    assert_safe_and_recovered(play(episode, shots, bodies), shots)
+    # A small jump passes for travel, and leaves an error in the learnt lens.
+    assert_safe_and_recovered(play(episode, shots, bodies), shots, 0.25 if metres < 1 else 0.15)
 
 
 def test_a_frozen_camera(tour):

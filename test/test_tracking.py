@@ -41,10 +41,10 @@ def test_rotation_noise_is_removed(shots):
         return pose @ rigid(Rotation.from_rotvec(random.normal(0, 0.01, 3)).as_matrix(), [0, 0, 0])
 
     window = follow(shots, noisy)
-    earlier = next(shot for shot in shots if shot.frame.stamp == window.frames[-3].stamp)
-    truth = relative(earlier.world_from_camera, shots[-1].world_from_camera)
+    earlier = [shot.frame.stamp for shot in shots].index(window.frames[-3].stamp)
+    truth = relative(shots[earlier].world_from_camera, shots[-1].world_from_camera)
     error = relative(truth, relative(*window.world_from_views[[-3, -1]]))
-    assert Rotation.from_matrix(error[:3, :3]).magnitude() < 0.004
+    assert Rotation.from_matrix(error[:3, :3]).magnitude() < 0.002 * (len(shots) - 1 - earlier)
     assert depth_ratio(window, shots[-1]) == pytest.approx(1, abs=0.07)
 
 

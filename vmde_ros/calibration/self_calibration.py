@@ -22,6 +22,8 @@ _LIMITS = np.array([0.2, 0.15, 0.15, 0.5, 0.08, 0.2, 0.2, 0.2, 0.4])
 _CREEP = 0.03  # of the usual error, for each keyframe
 _LEAST_VIEWS = 3
 _SLIPPING, _RESIZED = 0.25, 0.1  # relative errors of a step and of the scene's size that mislead
+# A step that resizes the scene by this much has slipped, or else the lens is far off.
+_SUDDENLY_RESIZED, _AFTER_SLIP = 0.04, 0.1  # and the weight of a window that holds it
 _PLAUSIBLE = 20.0  # χ² of a window against what was known; one with more counts for less
 _JOLT = 0.005  # radians in a frame that the odometry lacks, as is usual
 _BEYOND_REPAIR = 0.3  # σ of log depth, where a correction would have to pass its limit
@@ -42,6 +44,9 @@ class Evidence:
             self.weighted_mean + weight * other.weighted_mean,
         )
 
+    def times(self, weight: float) -> "Evidence":
+        return Evidence(weight * self.information, weight * self.weighted_mean)
+
     def counted_from(self, origin: np.ndarray) -> "Evidence":
         return Evidence(self.information, self.weighted_mean - self.information @ origin)
 
@@ -57,6 +62,7 @@ class SelfCalibration:
         self._evidence = Evidence(np.zeros((COUNT, COUNT)), np.zeros(COUNT))
         self._mean, self._covariance = np.zeros(COUNT), np.eye(COUNT)
         self._usual_jolt = _JOLT**2  # squared
+        self._log_scale, self._slipped_at = 0.0, -1  # as the last window had it; a stamp
         self.depth_stddev = 0.0  # of log depth, from what is not known yet
 
     @property
@@ -69,12 +75,16 @@ class SelfCalibration:
 
     def observe(self, window: Window) -> None:
         self._notice_jolt(window)
+        if abs(window.drift.log_scale - self._log_scale) > _SUDDENLY_RESIZED:
+            self._slipped_at = window.frames[-1].stamp
+        self._log_scale = window.drift.log_scale
         if not window.is_keyframe or len(window.views) < _LEAST_VIEWS:
             return
         evidence, used, depth_by_values = window_evidence(window, self._start)
         slipping = window.adjustment.noise.translation > _SLIPPING
         if not slipping and abs(window.drift.log_scale) <= _RESIZED:
-            self._learn(evidence, len(window.views) - 1)
+            slipped = window.frames[0].stamp < self._slipped_at <= window.frames[-1].stamp
+            self._learn(evidence.times(_AFTER_SLIP if slipped else 1.0), len(window.views) - 1)
         if len(depth_by_values):
             depth_by_values[:, TURN] = 0  # the window's own covariance has that
             unapplied = depth_by_values @ (self._mean - used)

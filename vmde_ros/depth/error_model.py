@@ -26,6 +26,7 @@ _WIDEST = 5.0
 # Of log depth: how far a floor lies from its plane, and how far something else does.
 _UNEVENNESS, _OFF_PLANE = 0.02, 0.3
 _RAMPS = 0.05  # share of the floor that is off the plane
+_BEYOND_FLOOR = 0.3  # σ, as a share of how far a depth lies beyond the floor
 _RATIO_NOISE = 2.0  # poor parallax, as from a turn on the spot, errs alike in all its pixels
 
 
@@ -43,7 +44,7 @@ class ErrorModel(NamedTuple):
     independence: Any  # 0 gives the better source's σ, and 1 that of independent sources
     disagreement: Any
     plane_gain: Any
-    beyond_floor: Any
+    single_traffic: Any
     wide: Any
 
     @classmethod
@@ -60,6 +61,9 @@ class ErrorModel(NamedTuple):
         motion_variance = self._motion_variance(cues)
         single_variance = (self.single_gain * cues.single_stddev) ** 2
         single_variance = single_variance + ((self.single_misfit * cues.misfit) ** 2 + unaligned)
+        # A result is some frames old, and vehicles have moved since.
+        among_traffic = 1 + self.single_traffic * cues.traffic * (1 - cues.on_floor)
+        single_variance = single_variance * among_traffic**2
         # Parallax fails grossly more often than a single image does.
         surprise = difference**2 / (motion_variance + single_variance)
         motion_variance = motion_variance * (1 + self.contradiction * surprise)
@@ -72,7 +76,7 @@ class ErrorModel(NamedTuple):
         variance = variance + share * (1 - share) * (self.disagreement * difference) ** 2
         log_depth, variance = self._on_plane(cues, log_depth, variance)
         # It may be a drop, so the depth stays. But a reflection or a repeating pattern is likelier.
-        variance = variance + (self.beyond_floor * (log_depth - cues.farthest).clamp(min=0)) ** 2
+        variance = variance + (_BEYOND_FLOOR * (log_depth - cues.farthest).clamp(min=0)) ** 2
 
         # Where the networks are unsure, real scenes are harder than the simulator's.
         unsure = 1 / (1 + (_TYPICAL_STDDEV**2 / variance) ** 2)
@@ -84,11 +88,11 @@ class ErrorModel(NamedTuple):
     def _compiled(self, cues: Cues, *scale: Tensor) -> Belief:
         """The rest of `predict`, as a kernel."""
         maps = np.stack([each.numpy().ravel() for each in cues if each.ndim])
-        constants = _TYPICAL_STDDEV, _CAUTION, _WIDEST, _UNEVENNESS, _OFF_PLANE, _RAMPS, UNKNOWN
+        constants = _TYPICAL_STDDEV, _CAUTION, _WIDEST, _UNEVENNESS, _OFF_PLANE, _RAMPS
         result = torch.empty(2, *cues.single.shape)
         kernels.compiled.predict_errors(
             maps,
-            np.array([*self, *constants], np.float32),
+            np.array([*self, *constants, _BEYOND_FLOOR, UNKNOWN], np.float32),
             *map(float, (*scale, cues.traffic, cues.misfit)),
             result.numpy().reshape(2, -1),
         )

@@ -132,7 +132,7 @@ class DepthEstimator:
     ) -> DepthEstimate:
         update, scale = self._update(measurement), ground.scale
         if measurement and self._has_depth and self._anchor:
-            self._traffic = updated_traffic(self._traffic, window, self._anchor)
+            self._traffic = updated_traffic(self._traffic, window, self._anchor, not self._single)
         single = self._single_image(window, update, ground)
         inputs = self._step_inputs(window, update, measurement, ground, single)
         if update in (Update.WATCH, Update.START, Update.RENEW):
@@ -243,7 +243,7 @@ class DepthEstimator:
             floats(scale.gain_stddev),
             None if ignored is None else torch.from_numpy(ignored),
             # On the CPU, the cloud waits until someone wants it.
-            packed_colours(window.image(-1)) if self._on_gpu else None,
+            packed_colours(window.frames[-1].image) if self._on_gpu else None,
             settings.points_stride,
         )
 

@@ -18,7 +18,7 @@ from vmde_ros.tracking.window import Window
 # Where the network is unsure, real scenes are harder than the simulator's.
 NARROW_FACTOR, WIDE_FACTOR, _WIDE_FROM = 0.72, 1.15, 0.3
 # With no single image, it too readily takes a bare thing for more of the surface around it.
-_UNAIDED_FACTOR = 1.08
+_UNAIDED_FACTOR = 1.12
 # The network has learnt to expect the poses to shift inverse depth by this share of the unit.
 USUAL_OFFSET = 0.06
 _TURN_ERROR, _USUAL_TURN = 0.1, 7.0  # share of a turn; turn over parallax

@@ -8,6 +8,8 @@ import numpy as np
 MAX_CORNERS = 400
 MAX_ROUND_TRIP_ERROR = 0.7  # pixels
 _WINDOW = (11, 11)
+_LEAST_CORRELATION = 0.5
+_PATCH = np.mgrid[-4:5, -4:5].reshape(2, -1).T.astype(np.float32)
 _PYRAMID_LEVELS = 3
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 0.02)
 
@@ -44,7 +46,17 @@ def follow_corners(
     found, there = _flow(before, after, corners, guesses, _PYRAMID_LEVELS)
     back, returned = _flow(after, before, found, corners + 1.0, 0)
     close = np.linalg.norm(back - corners, axis=1) < MAX_ROUND_TRIP_ERROR
-    return found, there & returned & close
+    # On a bare surface the sensor's noise makes corners, and the search finds some match for them.
+    alike = (_patches(before, corners) * _patches(after, found)).sum(axis=1) > _LEAST_CORRELATION
+    return found, there & returned & close & alike
+
+
+def _patches(picture: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """A row for each, with a mean of 0 and a length of 1."""
+    places = centres.astype(np.float32)[:, None] + _PATCH
+    found = cv2.remap(picture, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    centred = found - found.mean(axis=1, keepdims=True, dtype=np.float32)
+    return centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6)
 
 
 def _flow(

@@ -18,6 +18,7 @@ _DRIFT_MEMORY = 20  # keyframes
 _TURN_ERROR, _TURN_WEIGHT = 0.012, 5.0
 _SHAKING, _SHAKING_WEIGHT = 0.035, 8.0
 _MIN_POINTS = 12
+_TRIANGULATED = 0.2  # relative σ; a vaguer depth, as before a standing robot, follows the noise
 
 
 def lasting_error(noise: OdometryNoise) -> float:
@@ -54,7 +55,7 @@ class ScaleDrift:
         self, before: np.ndarray, after: np.ndarray, stddev: np.ndarray, new_keyframe: bool
     ) -> "ScaleDrift":
         """From the same points' inverse depths (N,) before and after an adjustment."""
-        finite = (before > 0) & (after > 0)
+        finite = stddev < _TRIANGULATED * np.minimum(before, after)
         if finite.sum() < _MIN_POINTS:
             return self
         before, after = before[finite], after[finite]

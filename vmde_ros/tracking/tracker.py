@@ -7,6 +7,7 @@ import numpy as np
 from vmde_ros.arrays import median
 from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.geometry.corrections import FOCAL, Corrections
+from vmde_ros.geometry.pose import relative
 from vmde_ros.tracking.bundle import Adjustment, adjust
 from vmde_ros.tracking.corners import detect_corners, follow_corners, tracking_picture
 from vmde_ros.tracking.drift import ScaleDrift
@@ -18,6 +19,7 @@ from vmde_ros.tracking.window import MAX_CORNER_ERROR, Corners, Window
 MAX_VIEWS = 12
 _MIN_TRACKS = 12
 _LEAST_FITTING = 0.25
+_SAME_PLACE = 0.005  # radians of parallax or of turning
 _MAX_PAUSE = 3 * NANOSECONDS
 MAX_OFFSET_CHANGE = NANOSECONDS // 20
 _AS_STATED = Corrections()
@@ -90,8 +92,12 @@ def _adjusted(
     corrections: Corrections,
 ) -> Window | None:
     """The next window, unless too few of the followed corners fit it."""
-    at_keyframe = int(tracks.seen[-1].sum()) if last.is_keyframe else last.corners_at_keyframe
-    kept = list(range(len(last.views) - (not last.is_keyframe)))[1 - MAX_VIEWS :]
+    at_keyframe = last.corners_at_keyframe
+    if last.is_keyframe:
+        # New corners that are lost at once were noise, and their loss calls for no keyframe.
+        proven = (tracks.seen.sum(axis=0) > 1) | np.isin(tracks.ids, followed[1].ids)
+        at_keyframe = int((tracks.seen[-1] & proven).sum())
+    kept = _kept_views(last)
     views = [*(last.views[view] for view in kept), View(frame, _typical_inverse_depth(last))]
     poses = np.concatenate([last.world_from_views[kept], last.world_from_views[-1:] @ step])
     start = replace(last.adjustment, world_from_views=poses)
@@ -119,6 +125,19 @@ def _adjusted(
         return None
     steps = adjustment.relative_pose(-1, -2) @ last.relative_pose(kept[-1], -1), np.linalg.inv(step)
     return Window(views, corrections, adjustment, tracks, drift, *steps, followed, at_keyframe)
+
+
+def _kept_views(window: Window) -> list[int]:
+    views = list(range(len(window.views)))
+    if not window.is_keyframe:
+        return views[:-1]
+    if not window.restarted:
+        # Traffic takes a standing robot's corners. Its new keyframes must not oust the baseline.
+        step = relative(*(frame.odom_from_camera for frame in window.frames[-2:])) - np.eye(4)
+        step[:, 3] *= window.views[-1].inverse_depth
+        if np.abs(step).max() < _SAME_PLACE:
+            del views[-2]
+    return views[1 - MAX_VIEWS :]
 
 
 def _restarted(frame: Frame, followed: tuple[Corners, Corners], corrections: Corrections) -> Window:

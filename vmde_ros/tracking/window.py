@@ -17,7 +17,7 @@ from vmde_ros.tracking.tracks import Tracks
 
 MAX_CORNER_ERROR = 2.0  # pixels
 KEYFRAME_PARALLAX = 0.025  # radians
-_KEYFRAME_SURVIVORS = 0.7
+_KEYFRAME_SURVIVORS = 0.85
 
 
 @dataclass(frozen=True)

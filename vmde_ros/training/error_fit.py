@@ -33,7 +33,7 @@ START = ErrorModel(
     independence=0.4,
     disagreement=0.6,
     plane_gain=1.0,
-    beyond_floor=0.3,
+    single_traffic=4.0,
     wide=0.3,
 )
 _PULL = 0.01  # per squared logarithm of a coefficient over its start

@@ -12,7 +12,8 @@ INLINE float edge_slope(const float* grey, Index pitch) {
 
 inline void change_between(Array<const float, 3> before, Array<const float, 3> now,
                            Array<const Flag, 2> comparable, float misalignment,
-                           float max_exposure_change, Array<float, 2> change) {
+                           float max_exposure_change, float noise_per_quartile, float most_noise,
+                           float suspect_change, Array<float, 2> change) {
   const Index height = change.shape[0], width = change.shape[1], size = height * width;
   before.expect({3, height, width});
   now.expect(before.shape);
@@ -21,14 +22,22 @@ inline void change_between(Array<const float, 3> before, Array<const float, 3> n
 
   std::vector<float> sparse;
   sparse.reserve(size / 4);
-  for (int colour = 0; colour < 3; ++colour)
-    for (Index y = 0; y < height; y += 4)
-      for (Index x = 0; x < width; x += 4) {
-        const float difference = now(colour, y, x) - before(colour, y, x);
-        if (comparable(y, x) && !std::isnan(difference)) sparse.push_back(difference);
-      }
-  if (sparse.empty()) sparse.push_back(0);
+  const auto gather = [&](auto of) {
+    sparse.clear();
+    for (int colour = 0; colour < 3; ++colour)
+      for (Index y = 0; y < height; y += 4)
+        for (Index x = 0; x < width; x += 4) {
+          const float a = before(colour, y, x), b = now(colour, y, x);
+          if (comparable(y, x) && !std::isnan(b - a)) sparse.push_back(of(a, b));
+        }
+    if (sparse.empty()) sparse.push_back(0);
+  };
+  gather([](float a, float b) { return b - a; });
   const float exposure = clamped(median(sparse), -max_exposure_change, max_exposure_change);
+  gather([&](float a, float b) { return std::fabs(b - a - exposure) * fast_exp(larger(a, b)); });
+  const auto quartile = sparse.begin() + (sparse.size() - 1) / 4;
+  std::nth_element(sparse.begin(), quartile, sparse.end());
+  const float noise = smaller(noise_per_quartile * *quartile, most_noise);
 
   // With the border repeated.
   const Index pitch = width + 2, padded = (height + 2) * pitch;
@@ -48,8 +57,11 @@ inline void change_between(Array<const float, 3> before, Array<const float, 3> n
       const float slope_before = edge_slope(grey + x, pitch),
                   slope_now = edge_slope(grey + x + padded, pitch);
       float excess = 0;
-      FOR_UNROLLED (Index at = 0; at < 3; ++at)
-        excess = larger(excess, std::fabs(b[x + at * size] - a[x + at * size] - exposure));
+      FOR_UNROLLED (Index colour = 0; colour < 3; ++colour) {
+        const float old = a[x + colour * size], seen = b[x + colour * size];
+        const float allowed = larger(noise * fast_exp(-larger(old, seen)) - suspect_change, 0.0f);
+        excess = larger(excess, std::fabs(seen - old - exposure) - allowed);
+      }
       out[x] = (excess - misalignment / 6 * smaller(slope_before, slope_now)) * float(counts[x]);
     }
   }

@@ -11,8 +11,8 @@ namespace error_model {
 // In the order of the fields of `ErrorModel`, followed by that module's constants.
 struct Coefficients {
   float motion_gain, sunken, traffic, single_gain, single_misfit, single_scale, contradiction,
-      single_weight, independence, disagreement, plane_gain, beyond_floor, wide;
-  float typical_stddev, caution, widest, unevenness, off_plane, ramps, unknown;
+      single_weight, independence, disagreement, plane_gain, single_traffic, wide;
+  float typical_stddev, caution, widest, unevenness, off_plane, ramps, beyond_floor, unknown;
 };
 
 // The maps of `Cues`, in its order.
@@ -52,8 +52,9 @@ inline void predict_errors(Array<const float, 2> maps, Array<const float, 1> coe
     float by_motion =
         squared(c.motion_gain * motion_stddev) + squared(c.sunken * cue[kSunken * size] * upright);
     by_motion *= squared(1 + c.traffic * traffic * upright);
-    const float by_single =
+    float by_single =
         squared(c.single_gain * single_stddev) + squared(c.single_misfit * misfit) + unaligned;
+    by_single *= squared(1 + c.single_traffic * traffic * upright);
     by_motion *= 1 + c.contradiction * squared(difference) / (by_motion + by_single);
 
     const float share = by_motion / (by_motion + by_single / c.single_weight);

@@ -1,0 +1,57 @@
+"""Pictures as a cheap camera takes them: noisy, dim, and dark in the corners."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from vmde_ros.calibration.calibrator import Calibrator
+from vmde_ros.depth.change import appearance, change_between, changed_patches
+from vmde_ros.geometry.vignetting import squared_radius
+from vmde_ros.settings import Settings
+from vmde_ros.tracking.tracker import Tracker
+
+
+def as_bytes(image):
+    return image.round().clip(0, 255).astype(np.uint8)
+
+
+def last_window(frames):
+    calibrator, tracker = Calibrator(frames[0], Settings()), Tracker()
+    for frame in frames:
+        calibrator.learn(window := tracker.track(*calibrator.prepare(frame)))
+    return window
+
+
+def test_noise_on_a_bare_wall_before_the_start_does_not_unsettle_the_scale(shots):
+    random, first = np.random.default_rng(0), shots[0].frame
+    standing = [replace(first, stamp=first.stamp - n * 10**8) for n in range(20, 0, -1)]
+    frames = []
+    for frame in [*standing, *(shot.frame for shot in shots)]:
+        image = frame.image.astype(float)
+        image[: len(image) // 2] = 120
+        noisy = image + random.normal(0, 5, (*image.shape[:2], 1))
+        frames.append(replace(frame, image=as_bytes(noisy)))
+    assert len(last_window(frames[: len(standing)]).views) <= 3
+    assert last_window(frames).scale_stddev(0, -1) < 0.05
+
+
+def test_noise_in_the_dark_is_no_change_but_a_dark_thing_is(each_build):
+    before, now = np.random.default_rng(0).normal(15, 2, (2, 1, 60, 80, 3))
+    now[:, 20:40, 30:50] += 15
+    seen = (appearance(torch.from_numpy(as_bytes(each))) for each in (before, now))
+    change = change_between(*seen, torch.ones(1, 1, 60, 80, dtype=torch.bool))
+    suspect = changed_patches(change)[0][0, 0].numpy()
+    assert suspect[20:40, 30:50].all() and suspect[:, :25].mean() < 0.02
+
+
+@pytest.mark.parametrize("falloff", [0.0, 0.7])
+def test_dark_corners_are_learnt_and_evened_out(shots, falloff):
+    size = shots[0].frame.camera.size
+    radii = squared_radius(np.mgrid[: size[0], : size[1]].T, size)
+    light = np.exp(-falloff * radii)[..., None]
+    window = last_window([replace(s.frame, image=as_bytes(s.frame.image * light)) for s in shots])
+    ratio = window.image(-1).sum(axis=2) / shots[-1].frame.image.sum(axis=2).clip(min=1)
+    corners, middle = np.median(ratio[radii > 0.7]), np.median(ratio[radii < 0.1])
+    assert corners / middle == pytest.approx(1, abs=0.12)
