@@ -10,6 +10,7 @@ from vmde_ros.calibration.calibrator import Calibrator
 from vmde_ros.depth.change import appearance, change_between, changed_patches
 from vmde_ros.geometry.vignetting import squared_radius
 from vmde_ros.settings import Settings
+from vmde_ros.simulation.episode import Sensor, develop
 from vmde_ros.tracking.tracker import Tracker
 
 
@@ -55,3 +56,15 @@ def test_dark_corners_are_learnt_and_evened_out(shots, falloff):
     ratio = window.image(-1).sum(axis=2) / shots[-1].frame.image.sum(axis=2).clip(min=1)
     corners, middle = np.median(ratio[radii > 0.7]), np.median(ratio[radii < 0.1])
     assert corners / middle == pytest.approx(1, abs=0.12)
+
+
+def test_a_simulated_sensors_stripes_stay_and_its_blotches_do_not():
+    random, grey = np.random.default_rng(0), np.ones((120, 160, 3), np.float32)
+
+    def correlation(**faults):
+        sensor = Sensor(noise=0, white=100, **faults)
+        pictures = [develop(grey, np.zeros(2), sensor, random).ravel() for _ in range(2)]
+        assert np.mean(pictures) == pytest.approx(100, abs=2) and np.std(pictures) > 2
+        return np.corrcoef(pictures)[0, 1]
+
+    assert correlation(stripes=3) > 0.9 and abs(correlation(blotches=4)) < 0.1

@@ -30,6 +30,10 @@ class Sensor:
     gamma: float = 0.6
     focal_error: float = 0.0  # of the calibration, relative
     monochrome: bool = False
+    blotches: float = 0.0  # grey levels of coloured noise, which spans a few pixels
+    stripes: float = 0.0  # grey levels by which each column is off, alike in all pictures
+    white: float = 255.0  # less in poor light, once the exposure is at its longest
+    jpeg_quality: int = 93
 
     @classmethod
     def at_random(cls, random: np.random.Generator) -> "Sensor":
@@ -43,6 +47,18 @@ class Sensor:
             gamma=random.uniform(0.42, 0.9),
             focal_error=random.normal(0, 0.008),
             monochrome=random.random() < 0.07,
+        )
+
+    def cheapened(self, random: np.random.Generator) -> "Sensor":
+        """As a webcam in poor light."""
+        noise = log_uniform(random, 1.5, 6)
+        return replace(
+            self,
+            noise=noise,
+            blotches=noise * random.uniform(0, 0.8),
+            stripes=noise * max(random.uniform(-0.7, 0.5), 0),
+            white=min(log_uniform(random, 100, 400), 255),
+            jpeg_quality=int(random.integers(50, 96)),
         )
 
     def gain(self, radiance: np.ndarray) -> float:
@@ -147,11 +163,14 @@ def develop(
     blurred = cv2.filter2D(radiance, -1, kernel / kernel.sum())
     if sensor.monochrome:
         blurred = cv2.cvtColor(cv2.cvtColor(blurred, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    levels = 255 * np.maximum(blurred, 1e-4) ** np.float32(sensor.gamma)
+    levels = sensor.white * np.maximum(blurred, 1e-4) ** np.float32(sensor.gamma)
     levels += sensor.noise * random.standard_normal((*levels.shape[:2], 1), np.float32)
+    if sensor.blotches:
+        grain = cv2.GaussianBlur(random.standard_normal(levels.shape, np.float32), (0, 0), 1)
+        levels += sensor.blotches / grain.std() * (grain[..., :1] if sensor.monochrome else grain)
+    levels += sensor.stripes * np.random.default_rng(0).standard_normal((levels.shape[1], 1))
     image = np.clip(levels, 0, 255).astype(np.uint8)
-    decoded = cv2.imdecode(
-        cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 93])[1], cv2.IMREAD_COLOR
-    )
+    encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, sensor.jpeg_quality])[1]
+    decoded = cv2.imdecode(encoded, cv2.IMREAD_COLOR)
     assert decoded is not None
     return decoded

@@ -33,7 +33,7 @@ EPISODES_PER_SHARD = 10
 _FAINTEST = 0.004  # the sky's relative inverse depth; beyond the planes, so that σ learns of it
 _PIXELS = {192 * 144: 0.25, 256 * 192: 0.55, 320 * 240: 0.2}  # shares of the episodes
 _TRACED = 0.4  # shadows and lamps take as long as all the rest
-_WITHOUT_ENCODER, _WITH_BONNET = 0.15, 0.15
+_WITHOUT_ENCODER, _WITH_BONNET, _CHEAP_CAMERA = 0.15, 0.15, 0.35
 _CPU = torch.device("cpu")
 
 Sample = dict[str, Tensor]
@@ -111,6 +111,8 @@ def write_shard(folder: Path, weights: Path, encoder: str, first_seed: int) -> P
         episode = replace(episode, camera=camera, scene=replace(episode.scene, lighting=lighting))
         if random.random() < _WITHOUT_ENCODER:
             networks = replace(networks, single_image=None)
+        if random.random() < _CHEAP_CAMERA:
+            episode = replace(episode, sensor=episode.sensor.cheapened(random))
         bonnet = _bonnet(random, camera) if random.random() < _WITH_BONNET else None
         for sample in samples(episode, networks, bonnet):
             for name, values in sample.items():
