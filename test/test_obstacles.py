@@ -296,6 +296,14 @@ def test_a_vague_shelf_over_open_floor_is_placed_nearer_than_its_depth():
     assert obstacles(vague).scan[AHEAD] == pytest.approx(1.8, abs=0.07)
 
 
+def test_free_space_keeps_aside_of_an_overhang_but_not_of_a_low_thing():
+    def free_just_beside(height):
+        return obstacles(estimate_of([*ROOM, box((1.1, 1.2), (0.065, 0.5), height)])).free[AHEAD]
+
+    assert free_just_beside((0.55, 0.6)) < 1.2
+    assert free_just_beside((0, 0.2)) > 2
+
+
 def test_a_speck_just_before_the_lens_is_no_obstacle_and_is_not_free():
     estimate = estimate_of(ROOM[:1], body_from_camera=mount(1.6))
     estimate.depth[60:70, 120:136], estimate.stddev[60:70, 120:136] = 0.4, 0.02

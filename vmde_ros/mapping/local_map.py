@@ -246,7 +246,9 @@ class LocalMap:
         near = ranges < self._range
         np.minimum.at(scan, ray[near].astype(int) % len(BEARINGS), ranges[near].astype(np.float32))
 
-        reached = rays * np.logical_and.accumulate((rays >= _NEAR_START) & ~hit, axis=1)
+        ends = (rays < _NEAR_START) | hit
+        length = np.where(ends.any(axis=1), ends.argmax(axis=1), len(metres)).astype(np.int16)
+        reached = rays * (np.arange(len(metres), dtype=np.int16) < length[:, None])
         last_free = metres[::-1][(reached[:, ::-1] >= _PASSED_START).argmax(axis=1)]
         # To the side, a short range would pass for a wall, where it is only the edge of the view.
         last_free *= reached.max(axis=1) >= np.where(in_view, _PASSED_START, _FREE)

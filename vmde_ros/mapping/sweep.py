@@ -24,6 +24,8 @@ _LEVEL_PREFERENCE = 0.1  # relative range, over the band's height
 _LEAST_HEIGHT = 0.4  # of a return's pixels together, as a share of the least obstacle's
 _MAX_SPREAD = 1.2  # of the ranges of pixels that show one thing
 _SIDE_MARGIN = 2  # columns; outlines are blurred by about this
+# A table's corner juts out beyond its leg, and in poor light is as dark as the ceiling behind it.
+_OVERHEAD, _JUTTING = 0.2, np.radians(3)  # the slope of such a ray; to either side
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
 _ISLAND = 5, 9  # rows and columns
 _TURNING_SHARE = 0.6
@@ -73,7 +75,8 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
         vague = vague_horizon(view)
         free[vague] *= _TURNING_SHARE
         likely_free[vague] *= _TURNING_SHARE
-    free = cv2.erode(free[None], np.ones((1, 2 * _SIDE_MARGIN + 1)))[0]
+    overhead = heights.nearest_in_band(heights.placed & (view.slopes > _OVERHEAD), _SUSPECT_MARGIN)
+    free = np.minimum(_spread(free, _SIDE_MARGIN), _spread(overhead, round(_JUTTING / view.step)))
     return Sweep(
         nearest_floor,
         free,
@@ -86,6 +89,11 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
         intruder,
         unchanged,
     )
+
+
+def _spread(ranges: np.ndarray, columns: int) -> np.ndarray:
+    """The least within so many columns."""
+    return cv2.erode(ranges[None], np.ones((1, 2 * columns + 1)))[0]
 
 
 def _contradictions(
