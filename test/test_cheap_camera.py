@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 import torch
 
+from vmde_ros import Camera, Pipeline
 from vmde_ros.calibration.calibrator import Calibrator
 from vmde_ros.depth.change import appearance, change_between, changed_patches
+from vmde_ros.geometry.stripes import Stripes
 from vmde_ros.geometry.vignetting import squared_radius
 from vmde_ros.settings import Settings
 from vmde_ros.simulation.episode import Sensor, develop
@@ -68,3 +70,21 @@ def test_a_simulated_sensors_stripes_stay_and_its_blotches_do_not():
         return np.corrcoef(pictures)[0, 1]
 
     assert correlation(stripes=3) > 0.9 and abs(correlation(blotches=4)) < 0.1
+
+
+def test_a_sensors_stripes_are_removed(shots):
+    lens, clean = shots[0].frame.camera, [shot.frame.image.clip(20, 230) for shot in shots]
+    offsets = np.random.default_rng(0).normal(0, 3, (lens.width, 1))
+    camera = Camera(*lens.size, lens.fx, lens.fy, lens.cx, lens.cy)
+    pipeline = Pipeline(camera, encoder="none", working_pixels=lens.width * lens.height)
+    for number, (image, shot) in enumerate(zip(clean, shots, strict=True)):
+        last = pipeline.process(as_bytes(image + offsets), number / 8, shot.frame.odom_from_camera)
+    assert np.std(last.frame.image.astype(float) - clean[-1]) < 0.5 * offsets.std()
+
+
+def test_upright_edges_in_the_scene_are_not_stripes(shots):
+    stripes, image = Stripes(), shots[0].frame.image.copy()
+    image[:, 40:44] = image[:, 100:130] = 30
+    image[: len(image) * 2 // 3, ::3] = 200  # a fence, with floor before it
+    for _ in range(30):
+        np.testing.assert_array_equal(stripes.removed(image), image)

@@ -13,6 +13,7 @@ from vmde_ros.frame import NANOSECONDS, Frame
 from vmde_ros.geometry.camera import Pinhole
 from vmde_ros.geometry.lens import Lens, Rectifier
 from vmde_ros.geometry.pose import LINK_FROM_OPTICAL, from_vector, rigid
+from vmde_ros.geometry.stripes import Stripes
 from vmde_ros.messages.picture_maker import read_ignore_mask, rectified_mask
 from vmde_ros.settings import Settings
 
@@ -70,11 +71,13 @@ class Feed:
         self._rectifier = Rectifier(camera.lens, settings.working_pixels)
         self._ignored = rectified_mask(read_ignore_mask(settings), self._rectifier)
         self._mount = from_vector(settings.camera_mount) if settings.camera_mount else None
+        self._stripes = Stripes()
         self._last_stamp: int | None = None
 
     def frame(self, image: np.ndarray, seconds: float, odom_from_camera: np.ndarray) -> Frame:
         """It shares no memory with the arguments, which the caller may reuse."""
-        picture = self._rectifier(_checked_picture(image, self._rectifier.lens.camera))
+        picture = _checked_picture(image, self._rectifier.lens.camera)
+        picture = self._rectifier(self._stripes.removed(picture))
         pose = _checked_pose(odom_from_camera)
         if not (isinstance(seconds, Real) and abs(seconds) < _LATEST_SECOND):
             raise VmdeError(f"The time is {seconds!r}, but must be a number of seconds.")

@@ -8,6 +8,7 @@ import numpy as np
 
 from vmde_ros.errors import VmdeError
 from vmde_ros.geometry.lens import Rectifier
+from vmde_ros.geometry.stripes import Stripes
 from vmde_ros.messages.camera_info import is_rectified, lens_for
 from vmde_ros.messages.count_range import CountRange
 from vmde_ros.messages.header import Message
@@ -41,14 +42,14 @@ class PictureMaker:
         self._rectified = is_rectified(settings.image_geometry, image_topic)
         self._cropped = settings.image_cropped
         self._ignore_mask = ignore_mask
-        self._counts = CountRange()
+        self._counts, self._stripes = CountRange(), Stripes()
         self.rectifier: Rectifier | None = None
         self.ignored: np.ndarray | None = None  # (H, W) bool, for the pictures that are made
 
     def make(self, image: Message, info: Message) -> np.ndarray:
         pixels = decode_color(image, partial(self._prepare, info), self._counts)
         assert self.rectifier is not None
-        return self.rectifier(pixels)
+        return self.rectifier(self._stripes.removed(pixels))
 
     def _prepare(self, info: Message, width: int, height: int) -> tuple[int, int]:
         lens = lens_for(info, width, height, self._rectified, self._cropped)
