@@ -17,6 +17,9 @@ from vmde_ros.mapping.level_edges import level_edges, vague_horizon
 # Margins, in standard deviations.
 # Where parallax is alone or a thing may overhang, and where the picture has judged its foot too.
 _FREE_MARGINS = 1.85, 1.3
+# Above a ray of this slope. A shelf's bare underside, whose edges run along the travel, has no
+# parallax, and is put too far more often than its σ says.
+_STEEP, _STEEP_MARGIN = 0.3, 3.0
 _SUSPECT_MARGIN = 0.7
 
 _MAX_SUSPECT_STDDEV = 0.3  # of log range; a vaguer pixel does not contradict what is remembered
@@ -68,6 +71,7 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
     free = reach(level_floor | floor & (view.range < _SLOPE_REACH * nearest_floor))
     unanchored = np.isnan(view.floor_probability) | (view.slopes > 0)
     margin = np.where(unanchored, *_FREE_MARGINS).astype(np.float32)
+    margin[heights.placed & (view.slopes > _STEEP)] = _STEEP_MARGIN
     free = np.minimum(free, heights.nearest_in_band(view.in_view & ~floor, margin))
     likely_free = reach(likely_floor)
     if is_turning:
