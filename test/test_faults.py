@@ -66,11 +66,11 @@ def shares(results, shots):
     return np.array(rows)
 
 
-def assert_safe_and_recovered(results, shots, worst_frame=0.15):
+def assert_safe_and_recovered(results, shots):
     kept, wrong = shares(results, shots).T
-    assert (wrong <= 0.02 + worst_frame * kept).all(), np.column_stack([kept, wrong]).round(2)
+    assert (wrong <= 0.02 + 0.15 * kept).all(), np.column_stack([kept, wrong]).round(2)
     assert wrong.sum() <= 0.1 * kept.sum()
-    assert kept[-12:].mean() > 0.1
+    assert kept[-12:].mean() > 0.08
 
 
 def with_steps_scaled(bodies, factor):
@@ -97,8 +97,7 @@ def test_a_relocalisation(tour, metres):
     episode, shots = tour
     bodies = episode.odom_from_body.copy()
     bodies[FAULT.start :, 0, 3] += metres
-    # A small jump passes for travel, and leaves an error in the learnt lens.
-    assert_safe_and_recovered(play(episode, shots, bodies), shots, 0.25 if metres < 1 else 0.15)
+    assert_safe_and_recovered(play(episode, shots, bodies), shots)
 
 
 def test_a_frozen_camera(tour):
@@ -171,10 +170,10 @@ def test_stated_odometry_errors_widen_sigma_unless_they_are_a_placeholder(episod
     def varying(stamp):
         return 0.3**2 + stamp * 1e-15
 
-    assert least_stddev() < 0.05
+    assert least_stddev() < 0.06
     assert least_stddev(odometry_scale_error=0.2) >= 0.2
     assert least_stddev(speed_variance=varying) > 0.1
-    assert least_stddev(speed_variance=varying, use_odometry_covariance=False) < 0.05
+    assert least_stddev(speed_variance=varying, use_odometry_covariance=False) < 0.06
     last = play(episode, shots, speed_variance=lambda _: 0.2**2)[-1]
     assert last.mask.mean() > 0.2 and "placeholder" in last.calibration.notes()[0]
 

@@ -1,14 +1,18 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from vmde_ros import kernels
 from vmde_ros.geometry.corrections import COUNT, LENS, Corrections
 from vmde_ros.geometry.pose import relative, rigid
-from vmde_ros.tracking import plain
+from vmde_ros.tracking import patches, plain
 from vmde_ros.tracking.bundle import Adjustment, adjust, perturbation
 from vmde_ros.tracking.corner_terms import CornerTerms
+from vmde_ros.tracking.corners import detect_corners, follow_corners, tracking_picture
+from vmde_ros.tracking.drift import lasting_error, recent_bias
 from vmde_ros.tracking.step_terms import (
     OdometryNoise,
     OdometrySteps,
@@ -17,6 +21,7 @@ from vmde_ros.tracking.step_terms import (
 )
 from vmde_ros.tracking.tracker import Tracker
 from vmde_ros.tracking.tracks import Tracks
+from vmde_ros.tracking.window import Corners
 
 
 def follow(shots, odometry):
@@ -68,6 +73,28 @@ def test_a_pattern_that_seems_to_run_backward_does_not_bend_the_poses():
     np.testing.assert_allclose(adjustment.world_from_views, poses, atol=2e-4)
     assert (tracks.point[2, on_pattern] == 0).all()
     assert adjustment.corner_error[-1, on_pattern].min() > 1
+
+
+def test_one_step_that_jumped_does_not_resize_the_scene():
+    random = np.random.default_rng(0)
+    rays, inverse_depth = random.uniform(-0.7, 0.7, (2, 200)), random.uniform(0.2, 0.6, 200)
+    poses = np.stack([rigid(np.eye(3), (0, 0, travel)) for travel in np.arange(8) / 10])
+    tracks = Tracks.unseen(np.arange(200), 8, poses[0], 0.4)
+    tracks.seen[:], tracks.point[:] = True, [*rays, inverse_depth]
+    tracks.measured[:] = rays / (1 - poses[:, 2, 3, None, None] * inverse_depth)
+    steps = relative(poses[:-1], poses[1:])
+    steps[3, 2, 3] += 0.1
+    adjustment = adjust(Adjustment(poses), OdometrySteps(steps, np.eye(3), False), tracks, 250.0, 8)
+    assert adjustment.world_from_views[-1, 2, 3] == pytest.approx(0.7, rel=0.03)
+    assert adjustment.noise.bias > 0.1  # it still widens σ
+
+
+def test_a_sideways_error_is_remembered_for_a_few_keyframes():
+    noise, bias, errors = OdometryNoise(translation=0.02), 0.08, []
+    for _ in range(12):
+        bias = recent_bias(bias, noise)
+        errors.append(lasting_error(noise, bias))
+    assert errors[0] > 0.05 and errors[-1] < 0.01
 
 
 def test_poor_odometry_widens_sigma(shots):
@@ -123,3 +150,41 @@ def test_the_lens_jacobian_agrees_with_finite_differences():
     )
     found = lens.by_lens(lens.true_rays(stated, skew), skew)
     np.testing.assert_allclose(-np.moveaxis(found, 1, -1), expected[..., LENS], atol=1e-5)
+
+
+def foreshortened(picture, amount):
+    warp = np.array([[1 + amount, amount / 2, -100 * amount], [0, 1, 0.3]])
+    return cv2.warpAffine(picture, warp, picture.shape[::-1], borderMode=cv2.BORDER_REFLECT), warp
+
+
+def test_the_alignment_of_patches_agrees_with_its_plain_version(each_build, shots):
+    first = tracking_picture(shots[0].frame.image)
+    corners, (second, warp) = (
+        detect_corners(first, np.empty((0, 2)))[:40],
+        foreshortened(first, 0.1),
+    )
+    looks, picture = patches.looks_at(patches.smoothed(first), corners), patches.smoothed(second)
+    start = np.dstack([np.tile(np.eye(2), (40, 1, 1)), corners @ warp[:, :2].T + warp[:, 2] + 0.3])
+    warps, correlation = start.copy(), np.empty(40)
+    kernels.compiled.align_patches(picture, looks, patches.STIFFNESS, warps, correlation)
+    for number, look in enumerate(looks):
+        expected = patches.plain_alignment(picture, look, start[number])
+        np.testing.assert_allclose(warps[number], expected[0], atol=2e-3)
+        assert correlation[number] == pytest.approx(expected[1], abs=1e-3)
+
+
+def test_corners_slide_less_when_they_are_held_to_their_first_look(shots):
+    first = tracking_picture(shots[0].frame.image)
+    start = detect_corners(first, np.empty((0, 2)))
+    start = start[(np.abs(start - (96, 72)) < 45).all(axis=1)]
+
+    def slid(held):
+        ids, before, pixels = np.arange(len(start)), first, start
+        for amount in np.linspace(0.03, 0.36, 12):
+            after, warp = foreshortened(first, amount)
+            found = Corners(ids, follow_corners(before, after, pixels, pixels)[0])
+            found = held.refined(before, after, Corners(ids, pixels), found) if held else found
+            before, pixels = after, found.pixels
+        return np.median(np.linalg.norm(pixels - start @ warp[:, :2].T - warp[:, 2], axis=1))
+
+    assert slid(patches.Patches()) < 0.5 * slid(None)

@@ -25,7 +25,7 @@ _FOREIGN_KEYFRAMES = 20  # unless it lasts
 _COVER = 0.35
 _DRIFT_BLAME, _DRIFT_COVER = 0.9, 0.6
 _DRIFT_CHANCE = 0.33  # that wheels drift at all, while the floor could not tell yet
-_RECORD_FADES = 0.99  # a keyframe
+_RECORD_FADES = 0.995  # a keyframe
 DISPUTE = 0.06  # a disagreement worth a warning
 
 
@@ -130,11 +130,13 @@ class Witness:
             return Scale(0.0, window_stddev, 0.0, wheel_stddev)
         gain, gain_stddev, expected, unknown = self._steady(wheel_stddev)
         own = self._now_variance + unknown + self._bias**2
-        correction, stddev = _between(expected - self._now, window_stddev**2, own)
+        # A measured size is an average of windows, this one among them, and shares their error.
+        shared = min(self.usual.stddev, window_stddev) ** 2 * (self.trust is Trust.MEASURED)
+        correction, stddev = _between(expected - self._now, window_stddev**2 - shared, own - shared)
         # The usual size lags behind a slip that grows, so the latest is checked as well.
         left = self._now + correction + gain - self.reference
         explained = self._now_variance + self._bias**2 + self._reference_variance
-        stddev = math.sqrt(max(stddev**2, left**2 - explained - gain_stddev**2))
+        stddev = math.sqrt(max(stddev**2 + shared, left**2 - explained - gain_stddev**2))
         disputed = self.trust is not Trust.TRUSTED and self.is_disputed
         dispute = min(0.0, -self.disagreement) - gain if disputed else 0.0
         return Scale(correction, stddev, gain, gain_stddev, min(dispute, 0.0))
@@ -159,6 +161,10 @@ class Witness:
         wheels += blamed * max(self._worst_dispute**2 - disagreement**2, 0)
         total = wheels + own + usual.stddev**2
         variance = wheels * (1 - wheels / total) + (4 * _COVER - 1) * blamed * (1 - blamed) * excess
+        if self.trust is Trust.STATED:
+            # Wheels seldom mend. A weak witness that falls silent has more likely erred.
+            weakness = 1 / (1 + (_UNEVEN_FLOOR / self._bias) ** 2)
+            variance = max(variance, _COVER * weakness * self._worst_dispute**2)
         visible = (wheels + own) / total
         expected = self.reference + visible * disagreement
         return (

@@ -13,7 +13,7 @@ from vmde_ros.arrays import median
 from vmde_ros.geometry.corrections import COUNT, FOCAL, LENS, MOUNT, ODOMETRY, TURN, Corrections
 from vmde_ros.tracking.bundle import ROBUST_WIDTH
 from vmde_ros.tracking.corner_terms import CornerTerms
-from vmde_ros.tracking.step_terms import OdometrySteps, step_equations, step_weights
+from vmde_ros.tracking.step_terms import OdometrySteps, step_equations, step_trust, step_weights
 from vmde_ros.tracking.window import Window
 
 # By the places in `Corrections.values`: how far off a careful user's are, and anybody's at most.
@@ -137,6 +137,7 @@ def window_evidence(window: Window, start: np.ndarray) -> tuple[Evidence, np.nda
 
     odometry = OdometrySteps.between(window.frames, corrections)
     weights = step_weights(odometry, adjustment.noise)
+    weights *= step_trust(step_equations(poses, odometry, weights)[0])[..., None]
     residual, jacobian = step_equations(poses, odometry, weights)
     jacobian = np.pad(jacobian, ((0, 0), (0, COUNT)))
     for place in range(COUNT)[ODOMETRY]:

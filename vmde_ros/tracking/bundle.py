@@ -19,6 +19,7 @@ from vmde_ros.tracking.step_terms import (
     OdometrySteps,
     measured_noise,
     step_equations,
+    step_trust,
     step_weights,
 )
 from vmde_ros.tracking.tracks import Tracks
@@ -88,8 +89,10 @@ def adjust(
             poses, focal_scale, ROBUST_WIDTH * 2.0 ** min(remaining, 3)
         )
         residual, jacobian = step_equations(poses, odometry, weights)
-        hessian[:-1, :-1] += jacobian.T @ jacobian
-        gradient[:-1] += jacobian.T @ residual
+        trust = step_trust(residual)
+        trusted = jacobian * trust.reshape(-1, 1)
+        hessian[:-1, :-1] += trusted.T @ trusted
+        gradient[:-1] += trusted.T @ (residual * trust.ravel())
         hessian[-1, -1] += _FOCAL_STDDEV**-2
         gradient[-1] += np.log(focal_scale) * _FOCAL_STDDEV**-2
 
@@ -101,8 +104,8 @@ def adjust(
 
     covariance = np.zeros_like(hessian)
     covariance[6:, 6:] = np.linalg.inv(hessian[6:, 6:])
-    by_steps = covariance[:, :-1] @ jacobian.T
-    redundancy = 1 - np.einsum("ra,ar->r", jacobian, by_steps[:-1])
+    by_steps = covariance[:, :-1] @ trusted.T
+    redundancy = 1 - np.einsum("ra,ar->r", trusted, by_steps[:-1])
     turns = np.zeros((views - 1, 6))
     turns[:, 3:] = [cv2.Rodrigues(step[:3, :3])[0][:, 0] for step in odometry.previous_from_next]
     by_turn_gain = by_steps @ (weights @ turns[..., None]).ravel()

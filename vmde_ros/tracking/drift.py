@@ -17,11 +17,13 @@ _DRIFT_MEMORY = 20  # keyframes
 # of the pitch and roll that planar odometry is silent about.
 _TURN_ERROR, _TURN_WEIGHT = 0.012, 5.0
 _SHAKING, _SHAKING_WEIGHT = 0.035, 8.0
+_BIAS_FADING = 0.4  # a keyframe
+_MOST_BIAS = 0.08  # more is of steps too short to judge, as in a turn on the spot
 _MIN_POINTS = 12
 _TRIANGULATED = 0.2  # relative σ; a vaguer depth, as before a standing robot, follows the noise
 
 
-def lasting_error(noise: OdometryNoise) -> float:
+def lasting_error(noise: OdometryNoise, recent_bias: float) -> float:
     """Odometry that is steadily wrong across its path is taken to be as wrong along it.
 
     If it also turns otherwise than the pictures, the mount is wrong or the pictures are warped.
@@ -29,7 +31,14 @@ def lasting_error(noise: OdometryNoise) -> float:
     contradiction = max(
         _TURN_WEIGHT * (noise.rotation - _TURN_ERROR), _SHAKING_WEIGHT * (noise.tilt - _SHAKING), 0
     )
-    return math.hypot(_NOISE_WEIGHT * noise.translation, _BIAS_WEIGHT * noise.bias, contradiction)
+    bias = max(noise.bias, recent_bias)
+    return math.hypot(_NOISE_WEIGHT * noise.translation, _BIAS_WEIGHT * bias, contradiction)
+
+
+def recent_bias(earlier: float, noise: OdometryNoise) -> float:
+    """After one more keyframe. The learnt mount soon takes up a sideways error, also one that is
+    the odometry's. That does not mend the error along the path."""
+    return earlier + _BIAS_FADING * (min(noise.bias, _MOST_BIAS) - earlier)
 
 
 @dataclass(frozen=True)
@@ -55,12 +64,12 @@ class ScaleDrift:
         self, before: np.ndarray, after: np.ndarray, stddev: np.ndarray, new_keyframe: bool
     ) -> "ScaleDrift":
         """From the same points' inverse depths (N,) before and after an adjustment."""
-        finite = stddev < _TRIANGULATED * np.minimum(before, after)
-        if finite.sum() < _MIN_POINTS:
+        sure = stddev < _TRIANGULATED * np.minimum(before, after)
+        if sure.sum() < _MIN_POINTS:
             return self
-        before, after = before[finite], after[finite]
+        before, after = before[sure], after[sure]
         # The better half: the others' depth changes with every view.
-        relative_stddev = stddev[finite] / np.sqrt(before * after)
+        relative_stddev = stddev[sure] / np.sqrt(before * after)
         better = relative_stddev <= median(relative_stddev)
         log_scale = self.log_scale + float(median(np.log(before / after)[better]))
         if not new_keyframe:

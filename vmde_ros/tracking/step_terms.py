@@ -13,6 +13,7 @@ from vmde_ros.kernels import compiled
 _PRIOR_FADES = 5.0  # observations
 _MIN_STEP = 1e-3  # metres
 _LONG_STEP = 1.7  # times the median
+_OUTLIER, _LEAST_MISFIT = 2.5, 0.3  # times the median misfit; standard deviations
 _FLAT = 1e-5  # metres
 # Which of a step's six components, in the body's axes, share one variance.
 _SPATIAL_GROUPS, _PLANAR_GROUPS = np.array([0, 0, 0, 1, 1, 1]), np.array([0, 0, 2, 3, 3, 1])
@@ -61,6 +62,15 @@ def step_weights(odometry: OdometrySteps, noise: OdometryNoise) -> np.ndarray:
     weights[:, :3, :3] = odometry.body_from_camera / lengths[:, None, None]
     weights[:, 3:, 3:] = odometry.body_from_camera
     return weights / noise.by_component(odometry)[:, None]
+
+
+def step_trust(residual: np.ndarray) -> np.ndarray:
+    """(K − 1, 6) factors for the weights. A step that misfits far more than the others has slipped
+    or jumped, and is not to resize the scene or bend the lens."""
+    misfits = np.linalg.norm(residual.reshape(-1, 6)[:, :3], axis=1)
+    trust, usual = np.ones((len(misfits), 6)), _OUTLIER * max(float(median(misfits)), _LEAST_MISFIT)
+    trust[:, :3] = (usual / np.maximum(misfits, usual))[:, None]
+    return trust
 
 
 def step_equations(

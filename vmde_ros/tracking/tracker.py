@@ -10,7 +10,8 @@ from vmde_ros.geometry.corrections import FOCAL, Corrections
 from vmde_ros.geometry.pose import relative
 from vmde_ros.tracking.bundle import Adjustment, adjust
 from vmde_ros.tracking.corners import detect_corners, follow_corners, tracking_picture
-from vmde_ros.tracking.drift import ScaleDrift
+from vmde_ros.tracking.drift import ScaleDrift, recent_bias
+from vmde_ros.tracking.patches import Patches
 from vmde_ros.tracking.step_terms import OdometrySteps
 from vmde_ros.tracking.straightening import View
 from vmde_ros.tracking.tracks import Tracks
@@ -29,7 +30,7 @@ _NO_CORNERS = (Corners(np.empty(0, int), np.empty((0, 2))),) * 2
 class Tracker:
     def __init__(self) -> None:
         self._last: tuple[Window, np.ndarray] | None = None  # and its newest tracking picture
-        self._next_id = 0
+        self._next_id, self._patches = 0, Patches()
 
     def track(self, frame: Frame, corrections: Corrections = _AS_STATED) -> Window:
         picture, followed, window = tracking_picture(frame.image), _NO_CORNERS, None
@@ -40,6 +41,7 @@ class Tracker:
                 0
             ]
             followed = _followed(tracks, last, step, before, picture, frame.ignored)
+            followed = followed[0], self._patches.refined(before, picture, *followed)
             if len(followed[1].ids) >= _MIN_TRACKS:
                 window = _adjusted(last, tracks, frame, step, followed, corrections)
         window = window or _restarted(frame, followed, corrections)
@@ -124,7 +126,14 @@ def _adjusted(
     if refuted or tracks.seen[-1].sum() < _MIN_TRACKS:
         return None
     steps = adjustment.relative_pose(-1, -2) @ last.relative_pose(kept[-1], -1), np.linalg.inv(step)
-    return Window(views, corrections, adjustment, tracks, drift, *steps, followed, at_keyframe)
+    bias = last.recent_bias
+    if len(views) == MAX_VIEWS:
+        bias = 0.0  # by now the mount is learnt slowly, and `drift` has an average to judge by
+    elif last.is_keyframe:
+        bias = recent_bias(bias, adjustment.noise if last.restarted else last.adjustment.noise)
+    return Window(
+        views, corrections, adjustment, tracks, drift, *steps, followed, at_keyframe, bias
+    )
 
 
 def _kept_views(window: Window) -> list[int]:

@@ -54,6 +54,7 @@ class Window:
     odometry_step: np.ndarray  # the same, by the odometry
     followed: tuple[Corners, Corners]  # in the previous frame and in the newest
     corners_at_keyframe: int = 0  # how many the last keyframe had
+    recent_bias: float = 0.0  # the `OdometryNoise.bias` of the last few keyframes, at the start
 
     @cached_property
     def frames(self) -> list[Frame]:
@@ -105,7 +106,8 @@ class Window:
         fitted = max(
             FIT_WEIGHT * self.adjustment.baseline_stddev(first, second), np.sqrt(stated) / baseline
         )
-        return max(float(np.hypot(fitted, lasting_error(self.adjustment.noise))), self.drift.stddev)
+        lasting = lasting_error(self.adjustment.noise, self.recent_bias)
+        return max(float(np.hypot(fitted, lasting)), self.drift.stddev)
 
     def offset_stddev(self, view: int) -> float:
         """Per metre, of an error that the newest inverse depths all share.

@@ -12,6 +12,7 @@
 #include "neighbourhood.hpp"
 #include "parallax.hpp"
 #include "pose.hpp"
+#include "patches.hpp"
 #include "publishing.hpp"
 #include "refinement.hpp"
 #include "time_offset.hpp"
@@ -19,6 +20,7 @@
 
 static const Kernel kKernels[] = {
     KERNEL(add_enlarged),
+    KERNEL(align_patches),
     KERNEL(attention),
     KERNEL(box_sum),
     KERNEL(carry_maps),
