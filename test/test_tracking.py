@@ -16,6 +16,7 @@ from vmde_ros.tracking.drift import lasting_error, recent_bias
 from vmde_ros.tracking.step_terms import (
     OdometryNoise,
     OdometrySteps,
+    measured_noise,
     step_equations,
     step_weights,
 )
@@ -86,7 +87,7 @@ def test_one_step_that_jumped_does_not_resize_the_scene():
     steps[3, 2, 3] += 0.1
     adjustment = adjust(Adjustment(poses), OdometrySteps(steps, np.eye(3), False), tracks, 250.0, 8)
     assert adjustment.world_from_views[-1, 2, 3] == pytest.approx(0.7, rel=0.03)
-    assert adjustment.noise.bias > 0.1  # it still widens σ
+    assert lasting_error(adjustment.noise, 0.0) > 0.025  # it still widens σ
 
 
 def test_a_sideways_error_is_remembered_for_a_few_keyframes():
@@ -95,6 +96,15 @@ def test_a_sideways_error_is_remembered_for_a_few_keyframes():
         bias = recent_bias(bias, noise)
         errors.append(lasting_error(noise, bias))
     assert errors[0] > 0.05 and errors[-1] < 0.01
+
+
+@pytest.mark.parametrize("bias", [0.0, 0.2])
+def test_the_mean_of_independent_errors_does_not_pass_for_a_bias(bias):
+    steps, noise = OdometrySteps(np.tile(np.eye(4), (4, 1, 1)), np.eye(3), False), OdometryNoise()
+    errors = np.random.default_rng(0).normal((bias, 0, 0, 0, 0, 0), 0.1, (200, 4, 6))
+    residuals = errors / noise.by_component(steps)
+    found = [measured_noise(noise, steps, each, np.ones(24)).bias for each in residuals]
+    assert np.median(found) == pytest.approx(bias, abs=0.02)
 
 
 def test_poor_odometry_widens_sigma(shots):

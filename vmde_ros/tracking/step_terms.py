@@ -42,7 +42,7 @@ class OdometryNoise:
     rotation: float = 0.01  # radians
     heave: float = 0.15  # in place of those two, for what planar odometry is silent about
     tilt: float = 0.01
-    bias: float = 0.0  # the part of `translation` that the window's steps have in common
+    bias: float = 0.0  # the part of `translation` that the steps share, beyond chance
 
     @property
     def by_group(self) -> np.ndarray:
@@ -99,5 +99,7 @@ def measured_noise(
     bias = errors[:, :3].mean(axis=0)
     if odometry.planar:
         bias[2] *= 2 * bias[2]  # a pitch that it does not know changes lengths to second order only
+    # Independent errors leave a mean too, and the adjustment's covariance has that already.
+    by_chance = errors[:, : 3 - odometry.planar].var(axis=0).sum() / max(len(errors) - 1, 1)
     stddevs = np.minimum(np.sqrt(variance), (2.0, 0.5, 2.0, 0.5))
-    return OdometryNoise(*np.append(stddevs, np.linalg.norm(bias)).tolist())
+    return OdometryNoise(*np.append(stddevs, np.sqrt(max(bias @ bias - by_chance, 0))).tolist())
