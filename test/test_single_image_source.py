@@ -117,15 +117,15 @@ def test_by_default_it_runs_more_often_while_much_changes(shots, rate, columns, 
 def test_live_no_frame_waits_and_a_late_result_is_carried_to_the_current_view(shots):
     go = threading.Event()
     pipeline = pipeline_with(Oracle(shots, before=lambda: go.wait(30)), live=True)
-    for shot in shots[:5]:
+    for shot in shots[:6]:
         estimate = pipeline.process_frame(shot.frame)
         assert "single_image" not in estimate.sources
     assert estimate.mask.any()
     go.set()
     time.sleep(0.5)
-    estimate = pipeline.process_frame(shots[5].frame)
+    estimate = pipeline.process_frame(shots[6].frame)
     assert "single_image" in estimate.sources
-    on_floor = shots[5].shape_index[estimate.floor_probability > 0.5] == 0
+    on_floor = shots[6].shape_index[estimate.floor_probability > 0.5] == 0
     assert len(on_floor) > 1000 and on_floor.mean() > 0.97
 
 

@@ -126,8 +126,7 @@ class Heights:
         return broken, patches(gloss, 3, 1)
 
     def obstacles(self) -> np.ndarray:
-        is_alone = bool(np.isnan(self.view.floor_probability).all())
-        margin = _OBSTACLE_MARGINS[is_alone] * self._with_scale
+        margin = _OBSTACLE_MARGINS[self.view.is_parallax_alone] * self._with_scale
         raised = self.mean - margin > self.low
         raised &= ~(self.view.looks_like_floor & (self.mean < 3 * self.low))
         # Depth flattens things. Where the picture shows no floor, less than the height will do,

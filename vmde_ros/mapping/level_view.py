@@ -89,6 +89,10 @@ class LevelView:
     def looks_like_floor(self) -> np.ndarray:
         return self.floor_probability > _SURE_FLOOR_PROBABILITY
 
+    @property
+    def is_parallax_alone(self) -> bool:
+        return bool(np.isnan(self.floor_probability).all())
+
     def column_of(self, bearings: np.ndarray) -> np.ndarray:
         """The nearest column, or -1 outside the view."""
         turn = bearings - (self.bearings[0] - np.float32(self.step / 2))

@@ -32,7 +32,9 @@ _OVERHEAD, _JUTTING = 0.2, np.radians(3)  # the slope of such a ray; to either s
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
 _ISLAND = 5, 9  # rows and columns
 _TURNING_SHARE = 0.6
-_SLOPE_REACH = 2.5  # times the nearest floor's range; farther out, only level ground is free
+# Times the nearest floor's range; farther out, only level ground is free. The second is for
+# parallax alone, which cannot tell a bank from a ramp.
+_SLOPE_REACHES = 3.0, 1.8
 INTRUDER_STDDEV = 0.2  # of log range, for a thing that is placed by its foot alone
 
 
@@ -68,7 +70,8 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
         farthest = (heights.range * (pixels & unbroken)).max(axis=0) * np.exp(-scale_stddev)
         return np.minimum.reduce([farthest, suspect, unchanged])
 
-    free = reach(level_floor | floor & (view.range < _SLOPE_REACH * nearest_floor))
+    slope_reach = _SLOPE_REACHES[view.is_parallax_alone] * nearest_floor
+    free = reach(level_floor | floor & (view.range < slope_reach))
     unanchored = np.isnan(view.floor_probability) | (view.slopes > 0)
     margin = np.where(unanchored, *_FREE_MARGINS).astype(np.float32)
     margin[heights.placed & (view.slopes > _STEEP)] = _STEEP_MARGIN
