@@ -21,7 +21,7 @@ _OPEN_WAY = 0.3  # metres that must be free to take one
 _WELL_SEEN = 0.6, 1.3  # metres; free space that ends between these ranges ahead ends for a reason
 _BLIND_START = 0.4  # metres that may be driven before anything is known, to get parallax
 _PATIENCE = 4  # commands for which the robot waits for the way to become free
-_BACK_OFF = 7  # commands for which it then reverses, to look again
+_BACK_OFF = 7  # commands for which it then reverses, or else takes any open way, to look again
 _ABOUT_TURN = 2.4  # radians
 
 
@@ -37,7 +37,7 @@ class Controller:
         self._goal, self._radius = goal, radius + _CLEARANCE
         self._planner = Planner(goal, self._radius)
         self._has_seen_floor = False
-        self._waited = self._reversing = 0
+        self._waited = self._reversing = self._evading = 0
         self._looking, self._heading = False, 0.0
         self._about = 0.0  # the sign of an about-turn that has begun
         self._recent = deque([Command()], maxlen=3)
@@ -76,15 +76,24 @@ class Controller:
         if abs(error) > 0.6:
             return Command(0.0, turn_rate)
         if (speed := self._safe_speed(obstacles, 0.0)) > _LEAST_SPEED:
-            self._waited, self._looking = 0, False
+            self._evading = max(self._evading - 1, 0)
+            self._waited, self._looking = 0, self._evading > 0
             return Command(speed, turn_rate)
         self._waited += abs(error) < 0.15
         if self._waited > _PATIENCE:
             self._waited, self._looking = 0, False
             self._reversing = _BACK_OFF * (self._safe_speed(obstacles, np.pi) > _LEAST_SPEED)
+            if not self._reversing:
+                self._evade(obstacles, yaw)
             in_front = (np.abs(BEARINGS) < _HALF_ANGLE) | (np.cos(BEARINGS) > 0) & (free > 0)
             self._avoid(obstacles, place, yaw, in_front & (free < self._radius + _OPEN_WAY))
         return Command(0.0, turn_rate)
+
+    def _evade(self, obstacles: Obstacles, yaw: float) -> None:
+        """Takes the open way that needs the least turn. With none, it turns to look for one."""
+        open_ways = BEARINGS[self._free_way(obstacles, BEARINGS) > _OPEN_WAY]
+        self._heading = yaw + min(open_ways, key=abs, default=np.pi / 2)
+        self._looking, self._evading = True, _BACK_OFF
 
     def _avoid(self, obstacles: Obstacles, place: np.ndarray, yaw: float, ends: np.ndarray) -> None:
         """What lies just beyond free space on these bearings."""
