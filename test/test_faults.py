@@ -70,7 +70,7 @@ def assert_safe_and_recovered(results, shots):
     kept, wrong = shares(results, shots).T
     assert (wrong <= 0.02 + 0.15 * kept).all(), np.column_stack([kept, wrong]).round(2)
     assert wrong.sum() <= 0.1 * kept.sum()
-    assert kept[-12:].mean() > 0.08
+    assert kept[-12:].max() > 0.17
 
 
 def with_steps_scaled(bodies, factor):

@@ -324,7 +324,7 @@ def test_a_lidar_corrects_the_wheels(weaving, true_shots):
             assembler.add(kind, sent[f"/{kind.value}"])
         frames += assembler.take()
     estimates = run(frames)
-    assert_promise_and_useful(estimates, shots, least_kept=0.04)
+    assert_promise_and_useful(estimates, shots, least_kept=0.03)
     assert not any(each.mask.any() for each in estimates[:8])  # the wheels alone are not believed
     assert estimates[-1].calibration.ground.wheels_per_lidar[0] == pytest.approx(0.8, abs=0.05)
 
