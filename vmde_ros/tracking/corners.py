@@ -51,10 +51,15 @@ def follow_corners(
     return found, there & returned & close & alike
 
 
+def sampled_around(picture: np.ndarray, centres: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """(N, M): the picture at (M, 2) offsets from each of (N, 2) centres."""
+    places = centres.astype(np.float32)[:, None] + offsets
+    return cv2.remap(picture, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+
+
 def _patches(picture: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """A row for each, with a mean of 0 and a length of 1."""
-    places = centres.astype(np.float32)[:, None] + _PATCH
-    found = cv2.remap(picture, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    found = sampled_around(picture, centres, _PATCH)
     centred = found - found.mean(axis=1, keepdims=True, dtype=np.float32)
     return centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6)
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from vmde_ros.kernels import compiled
+from vmde_ros.tracking.corners import sampled_around
 from vmde_ros.tracking.window import Corners
 
 _GRID = np.mgrid[-6:7, -6:7][::-1].astype(np.float32)  # a patch, and a rim for its gradients
@@ -54,9 +55,7 @@ def smoothed(picture: np.ndarray) -> np.ndarray:
 
 
 def looks_at(picture: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    places = pixels.astype(np.float32)[:, None] + _GRID.reshape(2, -1).T
-    found = cv2.remap(picture, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-    return found.reshape(-1, *_GRID.shape[1:])
+    return sampled_around(picture, pixels, _GRID.reshape(2, -1).T).reshape(-1, *_GRID.shape[1:])
 
 
 def plain_alignment(
