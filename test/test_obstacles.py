@@ -203,6 +203,14 @@ def test_a_moving_robot_finds_no_free_space_behind_an_upright_change():
     assert 0.7 < obstacles(*drive[:2], replace(drive[-1], changed=changed)).free[AHEAD] < 0.92
 
 
+def test_free_space_keeps_aside_of_what_moves():
+    drive = [estimate_of(ROOM, x) for x in (0, 0.04, 0.08)]
+    crossing = box((2, 2.2), (0.09, 0.5), (0, 1.7))
+    changed = estimate_of([*ROOM, crossing], 0.08).depth < drive[-1].depth
+    free = obstacles(*drive[:2], replace(drive[-1], changed=changed)).free
+    assert free[AHEAD] < 2 and free[AHEAD - 5] > 2.5
+
+
 def test_a_box_that_the_depth_flattens_is_blocked_if_it_does_not_look_like_floor():
     flat = estimate_of([*ROOM, box((1.0, 1.08), (-0.04, 0.04), (0, 0.04))])
     looks = (heights_of(estimate_of([*ROOM, LOW_BOX])) < 0.001).astype(np.float32)

@@ -30,6 +30,7 @@ _SIDE_MARGIN = 2  # columns; outlines are blurred by about this
 # A table's corner juts out beyond its leg, and in poor light is as dark as the ceiling behind it.
 _OVERHEAD, _JUTTING = 0.2, np.radians(3)  # the slope of such a ray; to either side
 _UPRIGHT_ANGLE = np.radians(6)  # the least height in the picture of a thing that moves
+_LEADING_EDGE = np.radians(2)  # a thing that crosses sends a foot or a wheel ahead of its body
 _ISLAND = 5, 9  # rows and columns
 _TURNING_SHARE = 0.6
 # Times the nearest floor's range; farther out, only level ground is free. The second is for
@@ -170,4 +171,5 @@ def _changes(heights: Heights) -> tuple[np.ndarray, np.ndarray]:
     if view.intruding.any():
         bound = np.minimum(bound, heights.nearest_in_band(view.intruding, _FREE_MARGINS[0]))
         intruder = heights.foot(view.intruding & ~heights.placed)
+    bound = _spread(bound, round(_LEADING_EDGE / view.step))
     return intruder, bound * np.exp(-INTRUDER_STDDEV / 2)
