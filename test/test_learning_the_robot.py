@@ -295,6 +295,23 @@ def test_only_a_sure_witness_clears_wheels_that_were_in_dispute(bias, clears_the
     assert (stddev_after([0.2] * 40 + [0.0] * 40) < 0.03) == clears_them
 
 
+def test_a_floor_that_has_grown_vague_does_not_unsay_a_dispute():
+    witness = Witness()
+    witness.state(0.0, Trust.STATED)
+    for error, bias in [(0.15, 0.02)] * 20 + [(0.0, 0.06)] * 120:
+        witness.follow(restarted=False, window_stddev=0.01, keyframe=True)
+        witness.observe(Sighting(error, 0.01, bias), 0.01, keyframe=True)
+    assert witness.scale(window_stddev=0.01, wheel_stddev=0.01).gain_stddev > 0.06
+
+
+def test_one_vague_sighting_hardly_moves_a_stated_height():
+    witness = Witness()
+    witness.state(0.0, Trust.STATED)
+    witness.follow(restarted=False, window_stddev=0.2, keyframe=True)
+    witness.observe(Sighting(-0.3, 0.1), 0.2, keyframe=True)
+    assert abs(witness.expected_size(wheel_stddev=0.01)) < 0.02
+
+
 def test_a_lidar_corrects_the_wheels(weaving, true_shots):
     shots = true_shots[:24]
     assembler = FrameAssembler(Settings(working_pixels=192 * 144, use_scan=True), "/image")

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vmde_ros.arrays import median
 from vmde_ros.depth.measurement import Measurement
 from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.floor import NOT_FLOOR_PROBABILITY, SURE_FLOOR_PROBABILITY
 
 _SAMPLES = 2000  # about this many pixels are looked at
 _MAX_PIXEL_STDDEV = 0.15  # of log depth
 _MIN_DESCENT = 0.09  # of a ray, per unit of depth: the floor counts up to 11 camera heights away
+_SURE_CORNER = 0.1  # relative σ
 _LANE = 1.5  # camera heights to either side, beyond which kerbs and verges count less
 _MIN_SUPPORT = 0.02  # share of the pixels
 _HEIGHT_STEP = 0.03  # of log height, in the search
@@ -40,6 +43,9 @@ def fit_floor(
     log_depth, stddev = log_depth[::stride, ::stride], stddev[::stride, ::stride]
     rays = small.unproject(np.mgrid[: small.width : stride, : small.height : stride].T)
     usable = (stddev < _MAX_PIXEL_STDDEV) & (rays @ up < -_MIN_DESCENT)
+    if (probability := measurement.floor_probability) is not None:
+        # A worktop, or the bottom of a stairwell, is as level as the floor.
+        usable &= ~(probability[0, 0, ::stride, ::stride].numpy() < NOT_FLOOR_PROBABILITY)
     least = _MIN_SUPPORT * stddev.size
     if usable.sum() < least:
         return None
@@ -66,13 +72,32 @@ def fit_floor(
     known = np.array([tilt_stddev**2, tilt_stddev**2 + (offset * height) ** 2])
     gain = covariance[2, :2] @ np.linalg.inv(covariance[:2, :2] + np.diag(known))
     guessed = _BARE_BIAS / np.sqrt(1 + _corners_on(plane @ axes, measurement, camera))
+    log_height = float(np.log(height) + gain @ plane[:2] * height)
     return FloorFit(
-        float(np.log(height) + gain @ plane[:2] * height),
+        _by_corners(log_height, measurement, camera, up, tilt_stddev),
         float(np.sqrt(covariance[2, 2] - gain @ covariance[:2, 2])),
         float(np.hypot(guessed, gain[1] * tilt_stddev)),
         -height * plane @ axes,
         float(tilt),
     )
+
+
+def _by_corners(
+    log_height: float, measurement: Measurement, camera: Pinhole, up: np.ndarray, tilt_stddev: float
+) -> float:
+    """Drawn to what the corners on the floor say. Between them, its depth is partly a guess."""
+    if measurement.floor_probability is None:
+        return log_height
+    corners = measurement.sweep.landmarks.within(_SURE_CORNER)
+    column, row = np.clip(corners.pixels, 0, np.array(camera.size) - 2).astype(int).T // 2
+    descent = -camera.unproject(corners.pixels) @ up
+    offsets = np.log(np.maximum(descent, 1e-6) / corners.inverse_depth) - log_height
+    on_floor = measurement.floor_probability[0, 0].numpy()[row, column] > SURE_FLOOR_PROBABILITY
+    on_floor &= (descent > _MIN_DESCENT) & (np.abs(offsets) < 3 * _BARE_BIAS)
+    if not on_floor.any():
+        return log_height
+    variance = _SURE_CORNER**2 / on_floor.sum() + (tilt_stddev / median(descent[on_floor])) ** 2
+    return log_height + float(median(offsets[on_floor]) / (1 + variance / _BARE_BIAS**2))
 
 
 def _corners_on(plane: np.ndarray, measurement: Measurement, camera: Pinhole) -> int:

@@ -138,7 +138,8 @@ class GroundEstimator:
             height.usual.stddev > _USABLE_HEIGHT or self._chassis.strides < ENOUGH_STRIDES
         ):
             return None
-        metres = math.exp(height.usual.value + scale.gain if height.has_seen else height.reference)
+        size = height.expected_size(self._settings.odometry_scale_error)
+        metres = math.exp(size + scale.gain * height.has_seen)
         unknown, tilt = height.usual.stddev if height.trust is Trust.MEASURED else 0.0, self.tilt
         stddev = metres * math.hypot(_HEIGHT_STDDEV, unknown / 2)
         return Floor(tilt.up, metres, tilt.stddev, stddev, tilt.unconfirmed, 2 * unknown)

@@ -63,7 +63,7 @@ class Witness:
         self._wheels, self._foreign = WheelDrift(), 0
         self._now, self._now_variance = 0.0, _UNKNOWN**2  # in the window's
         self._bias = _LEAST_BIAS  # σ of the error in `usual` that no number of frames removes
-        self._worst_dispute = 0.0  # of late
+        self._worst_dispute, self._dispute_bias = 0.0, _LEAST_BIAS  # of late; `_bias` at that time
         self.trust, self._stated = Trust.MEASURED, 0.0
 
     @property
@@ -100,8 +100,10 @@ class Witness:
         """Each frame with a new measurement, whether or not this witness is seen in it."""
         if keyframe:
             self._wheels.next_keyframe()
-            dispute = abs(self.disagreement) * self.is_disputed
-            self._worst_dispute = max(dispute, _RECORD_FADES * self._worst_dispute)
+            # A witness that has grown vaguer takes longer to unsay what it saw clearly.
+            self._worst_dispute *= _RECORD_FADES ** min(self._dispute_bias / self._bias, 1) ** 2
+            if self.is_disputed and abs(self.disagreement) > self._worst_dispute:
+                self._worst_dispute, self._dispute_bias = abs(self.disagreement), self._bias
         creep = _UNKNOWN if restarted else max(_WINDOW_CREEP, _CREEP_PER_STDDEV * window_stddev)
         self._now_variance = min(self._now_variance + creep**2, _UNKNOWN**2)
 
@@ -140,6 +142,10 @@ class Witness:
         disputed = self.trust is not Trust.TRUSTED and self.is_disputed
         dispute = min(0.0, -self.disagreement) - gain if disputed else 0.0
         return Scale(correction, stddev, gain, gain_stddev, min(dispute, 0.0))
+
+    def expected_size(self, wheel_stddev: float) -> float:
+        """In the odometry's metres. A few vague sightings hardly move a size that is stated."""
+        return self._steady(wheel_stddev)[2] if self.has_seen else self.reference
 
     @property
     def is_disputed(self) -> bool:

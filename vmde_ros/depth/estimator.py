@@ -125,7 +125,8 @@ class DepthEstimator:
             self._sources = self._sources._replace(single_image=self._measure(job).single_image)
         if not (sweep and self._sources.parallax):
             return None
-        return Measurement(self._sources.parallax, window.scale_stddev(sweep.views[-1], -1), sweep)
+        known, scale_stddev = self._sources.single_image, window.scale_stddev(sweep.views[-1], -1)
+        return Measurement(self._sources.parallax, scale_stddev, sweep, known and known.floor)
 
     def fuse(
         self, window: Window, measurement: Measurement | None, ground: Ground, settings: Settings

@@ -34,6 +34,7 @@ class Measurement(NamedTuple):
     belief: Belief  # at half the working resolution, on the CPU; without the error of scale
     scale_stddev: float  # of log depth, shared by all pixels
     sweep: Sweep
+    floor_probability: Tensor | None = None  # by the single-image network; NaN if unknown
 
 
 class MeasurementInputs(NamedTuple):

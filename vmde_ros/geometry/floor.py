@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# Of the single-image network, for a pixel.
+NOT_FLOOR_PROBABILITY, SURE_FLOOR_PROBABILITY = 0.2, 0.9
+
 
 @dataclass(frozen=True)
 class Floor:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from vmde_ros.geometry.floor import Floor
+from vmde_ros.geometry.floor import NOT_FLOOR_PROBABILITY, Floor
 from vmde_ros.geometry.neighbourhood import patches
 from vmde_ros.kernels.map import least_rows, running_max
 from vmde_ros.mapping.level_view import NO_DEPTH_STDDEV, LevelView
@@ -21,7 +21,7 @@ _OVERHANG_MARGIN = 0.7  # with no foot to place it, a shelf is mostly put too fa
 # Of log range. A vaguer pixel is neither floor nor obstacle: its σ spans an outline and the
 # background, and nothing much nearer than that.
 _MAX_STDDEV = 0.4
-_NOT_FLOOR_PROBABILITY, _VERGE_PROBABILITY = 0.2, 0.05
+_VERGE_PROBABILITY = 0.05
 # The floor's probability falls by this across a rail or a hole, between sure floor on both sides.
 _DIP, _AROUND_DIP = 0.3, 0.8
 _DIP_COLUMNS = 3
@@ -81,7 +81,7 @@ class Heights:
         self._looks_down = self.placed & (view.slopes < 0)
         self._verge, bare = self._verges(ground)
         probability = view.floor_probability
-        self._unlike_floor = (view.slopes < 0) & ~bare & (probability < _NOT_FLOOR_PROBABILITY)
+        self._unlike_floor = (view.slopes < 0) & ~bare & (probability < NOT_FLOOR_PROBABILITY)
         self._placed_unlike_floor = self._unlike_floor & self.placed
         self._may_be_floor = self._verge | ~(probability < 0.5)
         self._may_carry = bare | ~(probability < 0.5)

@@ -7,12 +7,12 @@ import numpy as np
 
 from vmde_ros.estimate import DepthEstimate
 from vmde_ros.geometry.camera import Pinhole
+from vmde_ros.geometry.floor import SURE_FLOOR_PROBABILITY
 
 # At least so many pixels each way, and at most so many samples: the rules count in samples.
 _PIXELS_PER_SAMPLE, _MOST_SAMPLES = 2, 20_000
 _STEEPEST = np.radians(80)
 NO_DEPTH_STDDEV = 5.0
-_SURE_FLOOR_PROBABILITY = 0.9
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class LevelView:
 
     @property
     def looks_like_floor(self) -> np.ndarray:
-        return self.floor_probability > _SURE_FLOOR_PROBABILITY
+        return self.floor_probability > SURE_FLOOR_PROBABILITY
 
     @property
     def is_parallax_alone(self) -> bool:
