@@ -30,6 +30,7 @@ def kernels(name, instructions):
         [str(KERNELS / f"{name}.cpp")],
         depends=[str(path) for path in KERNELS.glob("*.hpp")],
         extra_compile_args=[*FLAGS.split(), "-fno-wrapv", *instructions.split()],
+        extra_link_args=["-pthread"],
     )
 
 

@@ -1,5 +1,6 @@
 """The networks in 8-bit integers against PyTorch's float32, in each build that this CPU can run."""
 
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 
 import numpy as np
@@ -36,6 +37,14 @@ def test_linear_layers_of_any_size(each_build, rows, inputs, outputs):
     x *= torch.logspace(-1, 3, rows)[:, None]
     found = Int8Linear(layer.weight, layer.bias)(x)
     assert max(map(relative_error, found[0], layer(x)[0])) < 0.04
+
+
+def test_a_helper_thread_changes_no_bit(each_build):
+    block, convolution = Int8Block(TransformerBlock(96)), Int8Convolution(nn.Conv2d(8, 24, 3))
+    tokens, maps = torch.randn(1, 301, 96), torch.randn(1, 8, 37, 41)
+    with ThreadPoolExecutor(1, initializer=kernels.compiled.take_helper) as thread:
+        for layer, x in [(block, tokens), (convolution, maps)] * 20:
+            assert torch.equal(thread.submit(layer, x).result(), layer(x))
 
 
 @pytest.mark.parametrize("shape", [(3, 21, 4, 2, 1), (24, 40, 3, 1, 1), (32, 16, 1, 1, 0)])

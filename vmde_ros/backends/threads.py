@@ -13,6 +13,7 @@ import scipy.linalg  # noqa: F401  (it has a BLAS of its own)
 import torch
 from threadpoolctl import ThreadpoolController
 
+from vmde_ros.kernels import compiled
 from vmde_ros.settings import Settings
 
 _SWITCH_INTERVAL = 2e-4  # seconds
@@ -36,6 +37,16 @@ def use_one_core() -> None:
     _POOLS.select(user_api="openmp").limit(limits=1)
 
 
+def use_two_cores() -> None:
+    """For the 8-bit layers in the calling thread. PyTorch's threads would spin, so it gets one."""
+    use_one_core()
+    compiled.take_helper()
+
+
+def has_second_core(settings: Settings) -> bool:
+    return settings.pipelined and usable_threads(2) > 1
+
+
 def usable_threads(count: int) -> int:
     return min(count, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else count
 
@@ -51,7 +62,7 @@ class SecondThread:
     """Does one piece of work at a time, while the caller prepares the next."""
 
     def __init__(self, settings: Settings) -> None:
-        self._overlaps = settings.pipelined and usable_threads(2) > 1
+        self._overlaps = has_second_core(settings)
         if self._overlaps:
             # Each of PyTorch's many small operations would otherwise wait up to 5 ms for the GIL.
             sys.setswitchinterval(_SWITCH_INTERVAL)

@@ -11,6 +11,7 @@ from torch import Tensor
 from vmde_ros.arrays import floats
 from vmde_ros.backends.gpu_runner import GpuRunner
 from vmde_ros.backends.loading import Networks
+from vmde_ros.backends.threads import has_second_core
 from vmde_ros.calibration.ground import Ground
 from vmde_ros.calibration.scale import Scale
 from vmde_ros.depth.anchor import Anchor, Carry, Motion
@@ -91,7 +92,9 @@ class DepthEstimator:
         self._on_gpu, self._single = is_gpu(device), None
         if predict := networks.single_image:
             rates = Rates.of(settings.single_image_rate, self._on_gpu)
-            self._single = SingleImageSource(predict, camera, device, rates, live)
+            self._single = SingleImageSource(
+                predict, camera, device, rates, live, has_second_core(settings)
+            )
         self._measure: Callable[[MeasureJob], Sources] = self._run_measure
         self._fuse: Callable[[FuseJob], DepthMaps] = self._run_fuse
         if self._on_gpu:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vmde_ros.backends.threads import use_one_core
+from vmde_ros.backends.threads import use_one_core, use_two_cores
 from vmde_ros.calibration.ground import Ground
 from vmde_ros.depth.anchor import Anchor, Motion
 from vmde_ros.depth.belief import UNKNOWN, Belief
@@ -69,10 +69,18 @@ class SingleImageSource:
     image by the images' clock, and waited for, so that a replay does not depend on the machine."""
 
     def __init__(
-        self, predict: Predict, camera: Pinhole, device: torch.device, rates: Rates, live: bool
+        self,
+        predict: Predict,
+        camera: Pinhole,
+        device: torch.device,
+        rates: Rates,
+        live: bool,
+        second_core: bool,
     ) -> None:
         self._predict, self._rates, self._live = predict, rates, live
-        self._thread = ThreadPoolExecutor(1, "single image", use_one_core)
+        # A frame that waits leaves its core idle. Live, none does.
+        cores = use_two_cores if second_core and not live else use_one_core
+        self._thread = ThreadPoolExecutor(1, "single image", cores)
         self._request: _Request | None = None
         self._has_parallax = False
         self.is_due = False  # whether this frame is to `take` a new result

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "byte_products.hpp"
+#include "helper.hpp"
 
 namespace int8 {
 
@@ -84,6 +85,17 @@ inline void multiply(const Row* rows, Index count, Index pitch, Weights weights,
   }
 }
 
+// Gives `body` each batch's first row and size. They are about equal, so two threads end together.
+template <class Body>
+void in_batches(Index rows, Body body) {
+  const Index batches = rounded_up(rows, kRowsInCache) / kRowsInCache;
+  const Index groups = rounded_up(rows, kRows) / kRows;
+  in_parts(batches, [&](Index batch) {
+    const Index top = batch * groups / batches * kRows;
+    body(top, smaller((batch + 1) * groups / batches * kRows, rows) - top);
+  });
+}
+
 inline void expect_layout(Weights weights, Columns columns, Index segments, Index inputs,
                           Index outputs) {
   weights.expect(
@@ -97,19 +109,18 @@ inline void expect_layout(Weights weights, Columns columns, Index segments, Inde
 inline void int8_linear(Array<const float, 2> input, int8::Weights weights, int8::Columns columns,
                         bool adds, Array<float, 2> result) {
   using namespace int8;
-  const auto [count, inputs] = input.shape;
+  const Index count = input.shape[0], inputs = input.shape[1];
   result.expect({count, result.shape[1]});
   expect_layout(weights, columns, 1, inputs, result.shape[1]);
-  Scratch<uint8_t> bytes(kRowsInCache * inputs + kChain);  // what lies beyond a row has no weight
-  Row rows[kRowsInCache];
-  for (Index top = 0; top < count; top += kRowsInCache) {
-    const Index taken = smaller<Index>(kRowsInCache, count - top);
+  in_batches(count, [&](Index top, Index taken) {
+    Scratch<uint8_t> bytes(taken * inputs + kChain);  // what lies beyond a row has no weight
+    Row rows[kRowsInCache];
     for (Index row = 0; row < taken; ++row) {
       rows[row] = {bytes + row * inputs, Scale::of(&input(top + row), inputs)};
       rows[row].scale.quantise(&input(top + row), inputs, bytes + row * inputs);
     }
     multiply(rows, taken, 0, weights, columns, {adds, false}, &result(top), result.shape[1]);
-  }
+  });
 }
 
 // Channels last, with a square kernel and one scale for the whole input, which may be the result.
@@ -117,7 +128,7 @@ inline void int8_convolution(Array<const float, 3> input, int8::Weights weights,
                              int8::Columns columns, Index stride, Index padding, bool adds,
                              bool rectifies, Array<float, 3> result) {
   using namespace int8;
-  const auto [height, width, channels] = input.shape;
+  const Index height = input.shape[0], width = input.shape[1], channels = input.shape[2];
   const Index side = weights.shape[1], outputs = result.shape[2];
   require(stride > 0 && padding >= 0 && smaller(height, width) + 2 * padding >= side,
           "the kernel does not fit");
@@ -133,17 +144,15 @@ inline void int8_convolution(Array<const float, 3> input, int8::Weights weights,
   for (Index y = 0; y < height; ++y)
     scale.quantise(&input(y), width * channels, bytes + (y + padding) * pitch + padding * channels);
 
-  Row rows[kRowsInCache];
-  const Index count = result.shape[0] * result.shape[1];
-  for (Index top = 0, x = 0, y = 0; top < count; top += kRowsInCache) {
-    const Index taken = smaller<Index>(kRowsInCache, count - top);
-    for (Index row = 0; row < taken; ++row) {
+  in_batches(result.shape[0] * result.shape[1], [&](Index top, Index taken) {
+    Row rows[kRowsInCache];
+    for (Index row = 0, x = top % result.shape[1], y = top / result.shape[1]; row < taken; ++row) {
       rows[row] = {bytes + stride * (y * pitch + x * channels), scale};
       if (++x == result.shape[1]) x = 0, ++y;
     }
     multiply(rows, taken, pitch, weights, columns, {adds, rectifies}, result.data + top * outputs,
              outputs);
-  }
+  });
 }
 
 // Adds to each pixel of `result` its nearest in `coarse`, as PyTorch chooses that. Channels last.

@@ -5,14 +5,15 @@
 #include "bundle.hpp"
 #include "change.hpp"
 #include "error_model.hpp"
+#include "helper.hpp"
 #include "int8.hpp"
 #include "map.hpp"
 #include "memory.hpp"
 #include "moving_things.hpp"
 #include "neighbourhood.hpp"
 #include "parallax.hpp"
-#include "pose.hpp"
 #include "patches.hpp"
+#include "pose.hpp"
 #include "publishing.hpp"
 #include "refinement.hpp"
 #include "time_offset.hpp"
@@ -49,6 +50,7 @@ static const Kernel kKernels[] = {
     KERNEL(refine_pixels),
     KERNEL(running_max),
     KERNEL(step_equations),
+    KERNEL(take_helper),
     KERNEL(widen_recalled),
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "helper.hpp"
 #include "simd.hpp"
 
 namespace transformer {
@@ -86,15 +87,14 @@ inline void attention(Array<const float, 4> qkv, Array<float, 3> result) {
   qkv.expect({tokens, 3, heads, width});
   require(width % kPanel == 0, "a head's width must be a multiple of 16");
   const Index padded = rounded_up(tokens, kPanel);
-  std::vector<Value> queries(rounded_up(tokens, kRows) * width), keys(padded * width),
-      values(padded * width);
-  std::vector<Value> weights(kRows * padded), one(width);
-  std::vector<float> scores(kRows * padded), mixed(kRows * width), totals(width);
-  for (Index head = 0; head < heads; ++head) {
+  in_parts(heads, [&](Index head) {
+    std::vector<Value> queries(rounded_up(tokens, kRows) * width), keys(padded * width),
+        values(padded * width);
+    std::vector<Value> weights(kRows * padded), one(width);
+    std::vector<float> scores(kRows * padded), mixed(kRows * width), totals(width);
     // No sum may pass 2^31. The lengths of queries and keys bound the one, and the values' totals
     // the other.
     float longest[2] = {1e-20f, 1e-20f}, most = 1e-20f;
-    std::fill(totals.begin(), totals.end(), 0.0f);
     for (Index token = 0; token < tokens; ++token) {
       for (int part = 0; part < 2; ++part) {
         Floats squares = {};
@@ -143,7 +143,7 @@ inline void attention(Array<const float, 4> qkv, Array<float, 3> result) {
         FOR_SIMD (Index k = 0; k < width; ++k) out[k] = gain * mixed[row * width + k];
       }
     }
-  }
+  });
 }
 
 // In place, to 5e-4. The polynomial is a minimax fit of the normal distribution's integral.
