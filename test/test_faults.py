@@ -162,6 +162,12 @@ def test_the_cameras_time_offset_is_found(late):
     assert_safe_and_recovered(results, shots)
 
 
+def test_wheels_that_stall_do_not_pass_for_a_time_offset(tour):
+    episode, shots = tour
+    results = play(episode, shots, with_steps_scaled(episode.odom_from_body, 0.0))
+    assert max(abs(result.frame.time_offset) for result in results) < 0.1 * NANOSECONDS
+
+
 def test_stated_odometry_errors_widen_sigma_unless_they_are_a_placeholder(episode, shots):
     def least_stddev(**options):
         estimate = play(episode, shots, **options)[-1]

@@ -21,6 +21,9 @@ _FORGETTING = 0.99  # for each pair
 _NEAREST = 0.15  # metres
 # Another offset wins when it explains the pictures this much better, in log misfit.
 _TOTAL_GAIN, _GAIN_PER_PAIR = 4.0, 0.06
+# And has done so for this many times its distance from the present one. While wheels stall, any
+# offset that skips the stall is better, until it meets that stall itself.
+_PROBATION = 2
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class TimeOffsetEstimator:
         self._pending: deque[_Pair] = deque()
         # By candidate: its advantage over `offset`, and how many pairs have judged it.
         self._gain, self._pairs = np.zeros((2, len(CANDIDATES)))
+        self._ahead_for = np.zeros_like(CANDIDATES)  # nanoseconds
 
     def observe(self, window: Window) -> None:
         """It sets the offset of the frames' pose source, if they have one."""
@@ -55,7 +59,9 @@ class TimeOffsetEstimator:
             pair = self._pending.popleft()
             stamps = np.add.outer(pair.stamps, CANDIDATES).ravel()
             before, after = np.split(source.poses_at(frame.frame_id, stamps), 2)
-            self._weigh(np.log(_misfit(pair, before, after) + _NOISE))
+            self._weigh(
+                np.log(_misfit(pair, before, after) + _NOISE), pair.stamps[1] - pair.stamps[0]
+            )
         source.time_offset = self.offset
 
     def _pair_up(self, frame: Frame, previous: Corners, newest: Corners) -> None:
@@ -72,12 +78,14 @@ class TimeOffsetEstimator:
             first, second = frame.camera.unproject(np.stack(pixels)) @ self._recorded_from_turned.T
             self._pending.append(_Pair((stamp, frame.stamp), (first, second), frame.camera.fx))
 
-    def _weigh(self, cost: np.ndarray) -> None:
+    def _weigh(self, cost: np.ndarray, duration: int) -> None:
         advantage = cost[self.offset == CANDIDATES] - cost
         self._gain = _FORGETTING * self._gain + np.nan_to_num(advantage)
         self._pairs = _FORGETTING * self._pairs + np.isfinite(advantage)
+        ahead = self._gain > np.maximum(_TOTAL_GAIN, _GAIN_PER_PAIR * self._pairs)
+        self._ahead_for = (self._ahead_for + duration) * ahead
         best = int(self._gain.argmax())
-        if self._gain[best] > max(_TOTAL_GAIN, _GAIN_PER_PAIR * self._pairs[best]):
+        if self._ahead_for[best] > _PROBATION * abs(CANDIDATES[best] - self.offset):
             self.offset = int(CANDIDATES[best])
             self._gain = self._gain - self._gain[best]
 

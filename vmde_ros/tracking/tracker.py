@@ -21,6 +21,7 @@ MAX_VIEWS = 12
 _MIN_TRACKS = 12
 _LEAST_FITTING = 0.25
 _SAME_PLACE = 0.005  # radians of parallax or of turning
+_STANDING, _STALL = 0.001, 0.01  # radians of parallax: by the wheels, and by the corners
 _MAX_PAUSE = 3 * NANOSECONDS
 MAX_OFFSET_CHANGE = NANOSECONDS // 20
 _AS_STATED = Corrections()
@@ -42,7 +43,7 @@ class Tracker:
             ]
             followed = _followed(tracks, last, step, before, picture, frame.ignored)
             followed = followed[0], self._patches.refined(before, picture, *followed)
-            if len(followed[1].ids) >= _MIN_TRACKS:
+            if len(followed[1].ids) >= _MIN_TRACKS and not _ends_a_stall(frame, last):
                 window = _adjusted(last, tracks, frame, step, followed, corrections)
         window = window or _restarted(frame, followed, corrections)
         self._last = window, picture
@@ -134,6 +135,20 @@ def _adjusted(
     return Window(
         views, corrections, adjustment, tracks, drift, *steps, followed, at_keyframe, bias
     )
+
+
+def _ends_a_stall(frame: Frame, last: Window) -> bool:
+    """The camera travelled while the wheels stood, as when a robot is carried, and now they turn.
+    That has shrunk the window, and a new one has the scale back sooner."""
+    frames = [*last.frames, frame]
+    cameras = np.array([each.odom_from_camera for each in frames])
+    bodies = cameras @ np.linalg.inv([each.body_from_camera for each in frames])
+    of_body, stated, seen = (
+        last.views[-1].inverse_depth * np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1)
+        for poses in (bodies, cameras[:-1], last.world_from_views)
+    )
+    stands = of_body < _STANDING
+    return bool(not stands[-1] and (stands[:-1] & (seen - stated > _STALL)).any())
 
 
 def _kept_views(window: Window) -> list[int]:
