@@ -58,7 +58,7 @@ def report(kind: str, drives: list[dict[str, float | None]]) -> None:
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--drives", type=int, default=40, help="of each kind")
-    parser.add_argument("--first", type=int, default=100, help="seed; those below shaped the rules")
+    parser.add_argument("--first", type=int, default=300, help="seed; those below shaped the rules")
     arguments = parser.parse_args()
     limit_threads(1)
     for name in KINDS:

@@ -24,7 +24,7 @@ from vmde_ros.settings import Settings
 _RADIUS = 100  # cells from the robot to the edge
 _SIDE = 2 * _RADIUS + 1
 _RAY_STEPS = np.arange(0, _RADIUS, 0.5, dtype=np.float32)  # in cells
-_MAX_REMEMBERED_STDDEV = 0.12  # of log range; a vaguer obstacle blocks for its own frame
+_MAX_REMEMBERED_STDDEV = 0.1  # of log range; a vaguer obstacle blocks for its own frame
 _START_RADIUS = 2.2  # times the nearest floor's range: what driving off never brings into view
 
 # The states of a cell. All but the last two are unknown in the grid.
