@@ -22,6 +22,7 @@ _MIN_TRACKS = 12
 _LEAST_FITTING = 0.25
 _SAME_PLACE = 0.005  # radians of parallax or of turning
 _STANDING, _STALL = 0.001, 0.01  # radians of parallax: by the wheels, and by the corners
+_LEAST_STALL = NANOSECONDS // 2  # a shorter one may be a driver that repeats its last pose
 _MAX_PAUSE = 3 * NANOSECONDS
 MAX_OFFSET_CHANGE = NANOSECONDS // 20
 _AS_STATED = Corrections()
@@ -148,7 +149,11 @@ def _ends_a_stall(frame: Frame, last: Window) -> bool:
         for poses in (bodies, cameras[:-1], last.world_from_views)
     )
     stands = of_body < _STANDING
-    return bool(not stands[-1] and (stands[:-1] & (seen - stated > _STALL)).any())
+    lately = np.logical_and.accumulate(stands[-2::-1])[::-1]
+    duration = np.diff([each.stamp for each in last.frames])[lately].sum()
+    return bool(
+        not stands[-1] and duration > _LEAST_STALL and (seen - stated)[lately].max() > _STALL
+    )
 
 
 def _kept_views(window: Window) -> list[int]:
