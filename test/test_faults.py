@@ -170,8 +170,8 @@ def test_wheels_that_stall_do_not_pass_for_a_time_offset(tour):
 
 def test_a_driver_that_repeats_its_pose_does_not_restart_the_tracking(tour):
     episode, shots = tour
-    bodies = episode.odom_from_body[np.arange(30) // 3 * 3]
-    assert not any(each.window.restarted for each in play(episode, shots[:30], bodies)[4:])
+    bodies = episode.odom_from_body[np.arange(19) // 3 * 3]
+    assert not any(each.window.restarted for each in play(episode, shots[:19], bodies)[1:])
 
 
 def test_stated_odometry_errors_widen_sigma_unless_they_are_a_placeholder(episode, shots):
