@@ -89,10 +89,9 @@ def _by_corners(
     if measurement.floor_probability is None:
         return log_height
     corners = measurement.sweep.landmarks.within(_SURE_CORNER)
-    column, row = np.clip(corners.pixels, 0, np.array(camera.size) - 2).astype(int).T // 2
     descent = -camera.unproject(corners.pixels) @ up
     offsets = np.log(np.maximum(descent, 1e-6) / corners.inverse_depth) - log_height
-    on_floor = measurement.floor_probability[0, 0].numpy()[row, column] > SURE_FLOOR_PROBABILITY
+    on_floor = corners.read(measurement.floor_probability[0, 0].numpy()) > SURE_FLOOR_PROBABILITY
     on_floor &= (descent > _MIN_DESCENT) & (np.abs(offsets) < 3 * _BARE_BIAS)
     if not on_floor.any():
         return log_height

@@ -199,8 +199,7 @@ def _estimate(
         unconfirmed = floor.unconfirmed_tilt, floor.unconfirmed_height
         shared = math.hypot(shared, floor.height_stddev / floor.height, *unconfirmed)
     elif not familiar and landmarks and len(landmarks.pixels) >= _MIN_LANDMARKS:
-        column, row = np.clip(landmarks.pixels, 0, np.array(camera.size) - 1).astype(int).T // 2
-        ratios = log_depth[0, 0].numpy()[row, column] + np.log(landmarks.inverse_depth)
+        ratios = landmarks.read(log_depth[0, 0].numpy()) + np.log(landmarks.inverse_depth)
         offset = float(np.median(ratios))
     log_depth = log_depth - offset
     seen = appearance(torch.from_numpy(halved(image))[None])

@@ -32,6 +32,11 @@ class Landmarks:
         keep = self.stddev < relative_stddev * self.inverse_depth
         return Landmarks(self.pixels[keep], self.inverse_depth[keep], self.stddev[keep])
 
+    def read(self, halved: np.ndarray) -> np.ndarray:
+        """(N,) from a map at half the view's resolution."""
+        column, row = np.clip(self.pixels // 2, 0, np.array(halved.shape[::-1]) - 1).astype(int).T
+        return halved[row, column]
+
 
 @dataclass(frozen=True)
 class Corners:
