@@ -304,6 +304,14 @@ def test_a_vague_shelf_over_open_floor_is_placed_nearer_than_its_depth():
     assert obstacles(vague).scan[AHEAD] == pytest.approx(1.8, abs=0.07)
 
 
+def test_a_vague_wall_that_seems_to_lean_out_is_not_taken_for_a_shelf():
+    sure = estimate_of([FLOOR, box((2, 2.5), (-9, 9), (0, 3))])
+    above = heights_of(sure) > 0.35
+    depth = np.where(above, 0.85 * sure.depth, sure.depth)
+    leaning = replace(sure, depth=depth, stddev=np.where(above, 0.25, 0.02) * depth)
+    assert obstacles(leaning).scan[AHEAD] == pytest.approx(1.72, abs=0.07)
+
+
 def test_free_space_keeps_aside_of_an_overhang_but_not_of_a_low_thing():
     def free_just_beside(height):
         return obstacles(estimate_of([*ROOM, box((1.1, 1.2), (0.065, 0.5), height)])).free[AHEAD]

@@ -153,10 +153,11 @@ class Heights:
         pixels = rows, np.arange(len(rows))
         floor = self._looks_down & self._may_carry & (self.mean < self.low)
         foot = (self.range * (floor & (np.arange(len(floor))[:, None] <= rows))).max(axis=0)
-        ranges = self.range[pixels]
-        nearest = ranges * np.exp(-_FOOT_MARGIN * self.range_stddev[pixels])
-        overhangs = (foot > ranges) & (self.view.slopes[rows, 0] > 0)
-        ranges = ranges * np.exp(-_OVERHANG_MARGIN * self.range_stddev[pixels] * overhangs)
+        ranges, stddev = self.range[pixels], self.range_stddev[pixels]
+        nearest = ranges * np.exp(-_FOOT_MARGIN * stddev)
+        # A bare wall, too, seems to lean out from its foot, but by no more than its σ.
+        overhangs = (foot > ranges * np.exp(stddev)) & (self.view.slopes[rows, 0] > 0)
+        ranges = ranges * np.exp(-_OVERHANG_MARGIN * stddev * overhangs)
         return np.where(foot > 0, np.clip(foot, nearest, ranges), ranges)
 
     def nearest_in_band(self, pixels: np.ndarray, margin: float | np.ndarray) -> np.ndarray:
