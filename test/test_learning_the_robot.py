@@ -304,6 +304,21 @@ def test_a_floor_that_has_grown_vague_does_not_unsay_a_dispute():
     assert witness.scale(window_stddev=0.01, wheel_stddev=0.01).gain_stddev > 0.06
 
 
+@pytest.mark.parametrize("trust", [Trust.STATED, Trust.TRUSTED])
+def test_long_wheels_are_in_the_stddev_though_a_weak_witness_shows_only_part(trust):
+    def scale_at(error):
+        witness = Witness()
+        witness.state(0.0, trust)
+        for _ in range(10):
+            witness.follow(restarted=False, window_stddev=0.02, keyframe=True)
+            witness.observe(Sighting(error, 0.04, 0.07), 0.02, keyframe=True)
+        return witness.scale(window_stddev=0.02, wheel_stddev=0.01)
+
+    long_wheels, scale = 0.13, scale_at(0.08)
+    assert long_wheels + scale.gain < 2.5 * scale.gain_stddev
+    assert scale_at(0.02).gain_stddev < 0.02
+
+
 def test_one_vague_sighting_hardly_moves_a_stated_height():
     witness = Witness()
     witness.state(0.0, Trust.STATED)

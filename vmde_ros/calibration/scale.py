@@ -23,6 +23,9 @@ _FOREIGN = 0.35  # a size this far from the usual is of another thing, or the wh
 _FOREIGN_KEYFRAMES = 20  # unless it lasts
 # Of a disagreement's square. Depth lies halfway, so a quarter would just cover either side.
 _COVER = 0.35
+# The least σ, as a share of a disagreement that may yet be the witness's noise: where the wheels
+# would be counting too little, and too much. That is the commoner fault, and puts things too far.
+_UNSETTLED = 0.5, 0.7
 _DRIFT_BLAME, _DRIFT_COVER = 0.9, 0.6
 _DRIFT_CHANCE = 0.33  # that wheels drift at all, while the floor could not tell yet
 _RECORD_FADES = 0.995  # a keyframe
@@ -171,14 +174,12 @@ class Witness:
             # Wheels seldom mend. A weak witness that falls silent has more likely erred.
             weakness = 1 / (1 + (_UNEVEN_FLOOR / self._bias) ** 2)
             variance = max(variance, _COVER * weakness * self._worst_dispute**2)
+        gain = -wheels / total * disagreement
+        unsettled = disagreement + gain * (self.trust is Trust.TRUSTED)
+        variance = max(variance, (_UNSETTLED[bool(unsettled > 0)] * unsettled) ** 2)
         visible = (wheels + own) / total
         expected = self.reference + visible * disagreement
-        return (
-            -wheels / total * disagreement,
-            math.sqrt(variance),
-            expected,
-            visible * usual.stddev**2,
-        )
+        return gain, math.sqrt(variance), expected, visible * usual.stddev**2
 
     def _drift(self, wheel_stddev: float) -> tuple[float, float]:
         """The gain and its σ. A small change is as likely the floor's as the wheels'. A large one
