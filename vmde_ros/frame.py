@@ -1,6 +1,7 @@
 """What goes into the pipeline: one picture, and what is stated about where it was taken."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -46,6 +47,10 @@ class Frame:
     # In the picture, from the row that the sensor reads first to its last.
     readout_direction: np.ndarray = field(default_factory=lambda: np.array([0.0, 1.0]))
     scan: np.ndarray | None = None  # (N, 3): a 2-D LiDAR's returns, in the optical frame
+
+    @cached_property
+    def odom_from_body(self) -> np.ndarray:
+        return self.odom_from_camera @ np.linalg.inv(self.body_from_camera)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class Chassis:
         return self._level and self._vertical < _MAX_VERTICAL_SHARE and self._rocking < most
 
     def follow(self, frame: Frame) -> None:
-        odom_from_body = frame.odom_from_camera @ np.linalg.inv(frame.body_from_camera)
+        odom_from_body = frame.odom_from_body
         if self._last is None:
             self._last = odom_from_body
         if self.strides < ENOUGH_STRIDES:

@@ -24,7 +24,7 @@ class ObstacleRecord:
     def follow(self, estimate: DepthEstimate) -> None:
         """Takes every estimate of the run, scored or not."""
         self._last_frame, obstacles = estimate.frame, estimate.obstacles
-        odom_from_body = _odom_from_body(estimate.frame)
+        odom_from_body = estimate.frame.odom_from_body
         self._blind.add(obstacles, odom_from_body)
         place = odom_from_body[:2, 3]
         if not self.path or np.linalg.norm(place - self.path[-1]) > self._spacing:
@@ -39,7 +39,7 @@ class ObstacleRecord:
         frame = estimate.frame if estimate else self._last_frame
         if frame is None or self._kind is TruthKind.CORNERS:
             return
-        odom_from_body = _odom_from_body(frame)
+        odom_from_body = frame.odom_from_body
         read = self._truth.from_scan if self._kind is TruthKind.SCAN else self._truth.from_depth
         if truth := read(points, frame.body_from_camera, odom_from_body):
             self.scorer.add(estimate.obstacles if estimate else None, truth, odom_from_body)
@@ -50,7 +50,3 @@ class ObstacleRecord:
         if self._kind is TruthKind.SCAN:
             measures["phantom"] = None  # what it passes over or under is no phantom
         return measures if self.has_floor else dict.fromkeys(measures)
-
-
-def _odom_from_body(frame: Frame) -> np.ndarray:
-    return frame.odom_from_camera @ np.linalg.inv(frame.body_from_camera)

@@ -66,7 +66,7 @@ class LocalMap:
 
     def update(self, estimate: DepthEstimate) -> Obstacles | None:
         """None while there is no floor. A carried estimate has no news but its pose."""
-        odom_from_body = estimate.odom_from_camera @ np.linalg.inv(estimate.body_from_camera)
+        odom_from_body = estimate.frame.odom_from_body
         body = odom_from_body[:2, 3]
         yaw = float(np.arctan2(odom_from_body[1, 0], odom_from_body[0, 0]))
         if self._motion.jumped(estimate.frame.stamp, body[0], body[1], yaw):

@@ -143,7 +143,7 @@ def _ends_a_stall(frame: Frame, last: Window) -> bool:
     That has shrunk the window, and a new one has the scale back sooner."""
     frames = [*last.frames, frame]
     cameras = np.array([each.odom_from_camera for each in frames])
-    bodies = cameras @ np.linalg.inv([each.body_from_camera for each in frames])
+    bodies = np.array([each.odom_from_body for each in frames])
     of_body, stated, seen = (
         last.views[-1].inverse_depth * np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1)
         for poses in (bodies, cameras[:-1], last.world_from_views)
