@@ -21,6 +21,7 @@ _OVERHANG_MARGIN = 0.7  # with no foot to place it, a shelf is mostly put too fa
 # Of log range. A vaguer pixel is neither floor nor obstacle: its σ spans an outline and the
 # background, and nothing much nearer than that.
 _MAX_STDDEV = 0.4
+_BARE_STDDEV = 0.2  # a wall as vague as this seems to lean out from its foot, by up to its σ
 _VERGE_PROBABILITY = 0.05
 # The floor's probability falls by this across a rail or a hole, between sure floor on both sides.
 _DIP, _AROUND_DIP = 0.3, 0.8
@@ -155,8 +156,8 @@ class Heights:
         foot = (self.range * (floor & (np.arange(len(floor))[:, None] <= rows))).max(axis=0)
         ranges, stddev = self.range[pixels], self.range_stddev[pixels]
         nearest = ranges * np.exp(-_FOOT_MARGIN * stddev)
-        # A bare wall, too, seems to lean out from its foot, but by no more than its σ.
-        overhangs = (foot > ranges * np.exp(stddev)) & (self.view.slopes[rows, 0] > 0)
+        leaning = np.exp(stddev * (stddev > _BARE_STDDEV))
+        overhangs = (foot > ranges * leaning) & (self.view.slopes[rows, 0] > 0)
         ranges = ranges * np.exp(-_OVERHANG_MARGIN * stddev * overhangs)
         return np.where(foot > 0, np.clip(foot, nearest, ranges), ranges)
 
