@@ -1,6 +1,7 @@
 """Both promises on short simulated drives, with cameras of all heights and lenses."""
 
 from argparse import ArgumentParser
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ KINDS = ("indoor robot", "street")
 FRAMES, TRUTH_EVERY = 40, 3
 KEYS = ("abs_rel", "kept", "precision", "too_far", "false_free", "phantom", "seen", "free_reach")
 OF_THE_MASK = ("precision", "too_far")
+MIN_PRECISION, FEW_WRONG = 0.9, 0.002  # the second is a share of all pixels
 
 
 def settings_for(kind: str, camera_height: float) -> Settings:
@@ -29,9 +31,12 @@ def settings_for(kind: str, camera_height: float) -> Settings:
     )
 
 
-def drive(seed: int, kind: str) -> dict[str, float | None] | None:
+def drive(seed: int, kind: str, wheels: float) -> dict[str, float | None] | None:
     """None if a drop is in view, since the measures take its edge for a phantom."""
     episode = random_episode(seed, FRAMES, kind)
+    odometry = episode.odom_from_body.copy()
+    odometry[:, :2, 3] *= wheels
+    episode = replace(episode, odom_from_body=odometry)
     settings = settings_for(kind, float(episode.body_from_camera[2, 3]))
     shots = list(episode.shots())
     truths = [depth_image_points(shot.depth[1::2, 1::2], Lens(episode.camera)) for shot in shots]
@@ -53,14 +58,26 @@ def report(kind: str, drives: list[dict[str, float | None]]) -> None:
         values, kept = np.array([(d[key], d["kept"]) for d in drives if d[key] is not None]).T
         mean = np.average(values, weights=kept if key in OF_THE_MASK else None)
         print(f"  {key:12}", *(f"{each:.3f}" for each in (mean, *np.percentile(values, (10, 90)))))
+    print(f"  the mask breaks its promise on {sum(map(_breaks_promise, drives))}")
+
+
+def _breaks_promise(measures: dict[str, float | None]) -> bool:
+    kept, precision = measures["kept"], measures["precision"]
+    if not kept or precision is None:
+        return False
+    return precision < MIN_PRECISION and kept * (1 - precision) > FEW_WRONG
 
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--drives", type=int, default=40, help="of each kind")
-    parser.add_argument("--first", type=int, default=300, help="seed; those below shaped the rules")
+    parser.add_argument("--first", type=int, default=400, help="seed; those below shaped the rules")
+    parser.add_argument(
+        "--wheels", type=float, default=1.0, help="metres counted for each true one"
+    )
     arguments = parser.parse_args()
     limit_threads(1)
     for name in KINDS:
         seeds = range(arguments.first, arguments.first + arguments.drives)
-        report(name, [measures for seed in seeds if (measures := drive(seed, name))])
+        drives = (drive(seed, name, arguments.wheels) for seed in seeds)
+        report(name, [measures for measures in drives if measures])

@@ -1,4 +1,4 @@
-"""Drive at small things, panes and stairwells in simulated rooms, and count what is seen."""
+"""Drive at hazards in simulated rooms, and count what is seen and what is called free."""
 
 from argparse import ArgumentParser
 from collections import defaultdict
@@ -40,20 +40,29 @@ DOORS = {  # the pane, and the height of the rail at its foot
     "glass, no rail": (GLASS, 0.0),
     "empty doorway": (None, 0.0),
 }
+WHEELS = {"true wheels": 1.0, "wheels 15 % long": 1.15, "wheels 13 % short": 0.87}
 RANGES = (1.0, 1.5, 2.0, 2.5)  # each stands for 25 cm either way
 _TARGET_X, _STEP, _RATE = 3.0, 0.08, 5.0
 _FIRST_SEED = 1000  # apart from the closed loop's rooms
 
 
 def approach(
-    builder: SceneBuilder, height: float, settings: Settings
+    builder: SceneBuilder,
+    height: float,
+    settings: Settings,
+    nearest: float = 0.75,
+    wheels: float = 1.0,
 ) -> Iterator[tuple[float, Obstacles | None]]:
-    """The distance left to _TARGET_X, and the obstacles there."""
+    """The distance left to _TARGET_X, and the obstacles there. The odometry counts `wheels`
+    metres for each true one."""
     imager = Imager(lit(builder), CAMERA, Sensor(), camera_mount(0.1, height, 0.15))
     perceive = by_obstacle_outputs(settings)
-    for number, x in enumerate(np.arange(0, _TARGET_X - 0.75, _STEP)):
-        pose = rigid(np.eye(3), (x, 0, 0))
-        yield _TARGET_X - x, perceive(imager.shot(number / _RATE, pose, pose, np.zeros(3)))
+    for number, x in enumerate(np.arange(0, _TARGET_X - nearest, _STEP)):
+        true, stated = (rigid(np.eye(3), (each, 0, 0)) for each in (x, wheels * x))
+        obstacles = perceive(imager.shot(number / _RATE, true, stated, np.zeros(3)))
+        yield _TARGET_X - x, obstacles
+        if obstacles and obstacles.scan[np.abs(BEARINGS) < 0.2].min() < ROBOT_RADIUS:
+            return  # the map forgets what a robot drives onto
 
 
 def judged(obstacles: Obstacles | None, x: float, y: float) -> tuple[bool, bool]:
@@ -116,13 +125,27 @@ def stairwells(rooms: int, height: float, settings: Settings) -> None:
     _print_by_range(results, ["stairwell"], RANGES[:3])
 
 
+def tables(rooms: int, height: float, settings: Settings) -> None:
+    """So wide that the way leads between the legs. The top leaves the view at about 1.2 m."""
+    results = defaultdict(list)
+    for name, wheels in WHEELS.items():
+        for seed in range(rooms):
+            builder = empty_builder(_FIRST_SEED + seed)
+            build_shell(builder)
+            builder.table(_TARGET_X + 0.4, 0, (0.8, 2.0, 0.75), legs=0.04)
+            drive = {"nearest": 0.25, "wheels": wheels}
+            for distance, result in _judged_across(builder, height, settings, **drive):
+                results[name, round(2 * distance) / 2].append(result)
+    _print_by_range(results, list(WHEELS), (0.5, *RANGES[:3]))
+
+
 def _judged_across(
-    builder: SceneBuilder, height: float, settings: Settings
+    builder: SceneBuilder, height: float, settings: Settings, **drive: float
 ) -> list[tuple[float, tuple[bool, bool]]]:
     """Of a line 0.8 m long across the way, from 2 m inward."""
     return [
         (distance, judged(obstacles, distance, y))
-        for distance, obstacles in approach(builder, height, settings)
+        for distance, obstacles in approach(builder, height, settings, **drive)
         for y in np.linspace(-0.4, 0.4, 9)
         if distance <= 2
     ]
@@ -135,7 +158,7 @@ def _print_by_range(results: dict, names: list[str], ranges: tuple[float, ...]) 
         print(f"{name:24}" + "".join(f"{seen:7.2f} / {free:.2f}" for seen, free in shares))
 
 
-MEASURES = {"small": small_things, "panes": doors, "stairwell": stairwells}
+MEASURES = {"small": small_things, "tables": tables, "panes": doors, "stairwell": stairwells}
 
 
 def main() -> None:

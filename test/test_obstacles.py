@@ -24,6 +24,7 @@ from vmde_ros.settings import Settings
 ROOM = [FLOOR, FAR_WALL]
 LANE = (-0.2, 0.2)
 CRATE = box((1.5, 1.8), LANE, (0, 0.5))
+TABLE_TOP = box((1.6, 2.6), (-1, 1), (0.72, 0.75))
 LOW_BOX = box((1.0, 1.08), (-0.04, 0.04), (0, 0.08))
 
 
@@ -131,8 +132,22 @@ def test_the_way_to_sure_floor_stays_free_when_that_floor_is_hidden():
     assert not obstacles(estimate_of(hidden)).free.any()
 
 
+def test_a_table_top_stays_while_the_scale_is_in_dispute():
+    views = (estimate_of([*ROOM, TABLE_TOP], x, stddev=0.12) for x in np.linspace(0, 1.1, 10))
+    result = obstacles(*(replace(each, scale_stddev=0.118) for each in views))
+    assert 0.3 < result.scan[AHEAD] < 0.52 and result.free[AHEAD] < 0.52
+
+
+def test_a_table_top_stays_though_its_last_views_put_it_a_little_too_far():
+    farther = box((1.75, 2.8), (-1, 1), (0.6, 0.9))
+    first = [estimate_of([*ROOM, TABLE_TOP])]
+    last = [estimate_of([*ROOM, farther], x, stddev=0.05) for x in (0.05, 0.1, 0.15, 0.2)]
+    assert obstacles(*first, *last).scan[AHEAD] == pytest.approx(1.4, abs=0.06)
+    assert obstacles(*first, *[estimate_of(ROOM)] * 3).scan[AHEAD] == np.inf
+
+
 def test_a_table_top_that_has_left_the_top_of_the_view_stays():
-    world = [*ROOM, box((1.6, 2.6), (-1, 1), (0.72, 0.75))]
+    world = [*ROOM, TABLE_TOP]
     result = obstacles(*(estimate_of(world, x) for x in np.linspace(0, 1.3, 10)))
     assert result.scan[AHEAD] == pytest.approx(0.3, abs=0.06) and result.free[AHEAD] < 0.33
 

@@ -22,6 +22,7 @@ _OVERHANG_MARGIN = 0.7  # with no foot to place it, a shelf is mostly put too fa
 # background, and nothing much nearer than that.
 _MAX_STDDEV = 0.4
 _BARE_STDDEV = 0.2  # a wall as vague as this seems to lean out from its foot, by up to its σ
+_OPEN_BELOW = 1.2  # times a thing's range, if the floor is seen as far
 _VERGE_PROBABILITY = 0.05
 # The floor's probability falls by this across a rail or a hole, between sure floor on both sides.
 _DIP, _AROUND_DIP = 0.3, 0.8
@@ -148,9 +149,12 @@ class Heights:
         holes = _touching(gap, patches(sunken & self._placed_unlike_floor, *_HOLE_PATCH))
         return surely & ~self.view.looks_like_floor | holes
 
-    def standing_range(self, rows: np.ndarray) -> np.ndarray:
-        """Of one pixel on each bearing. A thing stands where the floor under it ends, so that may
-        bring it nearer: a vehicle that drives along, or the far side of a hole."""
+    def standing_range(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of one pixel on each bearing, and whether open floor goes on below it.
+
+        A thing stands where the floor under it ends, so that may bring it nearer: a vehicle that
+        drives along, or the far side of a hole.
+        """
         pixels = rows, np.arange(len(rows))
         floor = self._looks_down & self._may_carry & (self.mean < self.low)
         foot = (self.range * (floor & (np.arange(len(floor))[:, None] <= rows))).max(axis=0)
@@ -158,8 +162,9 @@ class Heights:
         nearest = ranges * np.exp(-_FOOT_MARGIN * stddev)
         leaning = np.exp(stddev * (stddev > _BARE_STDDEV))
         overhangs = (foot > ranges * leaning) & (self.view.slopes[rows, 0] > 0)
+        over_floor = overhangs & (foot > _OPEN_BELOW * ranges)
         ranges = ranges * np.exp(-_OVERHANG_MARGIN * stddev * overhangs)
-        return np.where(foot > 0, np.clip(foot, nearest, ranges), ranges)
+        return np.where(foot > 0, np.clip(foot, nearest, ranges), ranges), over_floor
 
     def nearest_in_band(self, pixels: np.ndarray, margin: float | np.ndarray) -> np.ndarray:
         """For each bearing, the least range at which two of these pixels could be in the band."""

@@ -24,7 +24,9 @@ from vmde_ros.settings import Settings
 _RADIUS = 100  # cells from the robot to the edge
 _SIDE = 2 * _RADIUS + 1
 _RAY_STEPS = np.arange(0, _RADIUS, 0.5, dtype=np.float32)  # in cells
-_MAX_REMEMBERED_STDDEV = 0.1  # of log range; a vaguer obstacle blocks for its own frame
+# Of log range; a vaguer obstacle blocks for its own frame. The first is for an overhang: once that
+# is above the view, only memory keeps the floor below it from being free.
+_MAX_REMEMBERED_STDDEVS = 0.2, 0.1
 _START_RADIUS = 2.2  # times the nearest floor's range: what driving off never brings into view
 
 # The states of a cell. All but the last two are unknown in the grid.
@@ -148,11 +150,10 @@ class LocalMap:
         """Returns the remembered points and those that are too vague to be remembered."""
         origin, bearings = camera[:2], view.bearings + yaw
         kept = self._points.still_there(view, seen, camera, yaw, scale_stddev)
-        sure = seen.stddev < _MAX_REMEMBERED_STDDEV
+        sure = seen.stddev < np.where(seen.overhangs, *_MAX_REMEMBERED_STDDEVS)
+        of_each = seen.height, seen.stddev, seen.overhangs
         new, vague = (
-            ObstaclePoints.at(
-                origin, bearings, np.where(chosen, seen.obstacle, np.inf), seen.height, seen.stddev
-            )
+            ObstaclePoints.at(origin, bearings, np.where(chosen, seen.obstacle, np.inf), *of_each)
             for chosen in (sure, ~sure)
         )
         points = self._inside(new + kept)

@@ -1,6 +1,6 @@
 """The obstacle points that the local map remembers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,6 +9,9 @@ from vmde_ros.mapping.level_view import LevelView
 from vmde_ros.mapping.sweep import Sweep
 
 _SEEN_THROUGH_MARGIN = 0.3  # standard deviations
+# Times a point's range, that the view must reach to see through it. An overhang is marked nearer
+# than its depth, and is measured worst just before it leaves the view.
+_FLATTENED_SLACK, _OVERHANG_SLACK = 1.5, 1.2
 _MAX_MISSES = 3  # a thin thing is not found in every frame
 
 
@@ -19,11 +22,12 @@ class ObstaclePoints:
     xy: np.ndarray  # (N, 2) in the odometry's frame
     height: np.ndarray  # above the floor; 0 at the edge of a drop
     stddev: np.ndarray  # of the range at which it was seen, in metres
+    overhangs: np.ndarray  # bool
     misses: np.ndarray  # frames that saw through it
 
     @classmethod
     def none(cls) -> "ObstaclePoints":
-        return cls(np.empty((0, 2)), np.empty(0), np.empty(0), np.empty(0, int))
+        return cls(np.empty((0, 2)), np.empty(0), np.empty(0), np.empty(0, bool), np.empty(0, int))
 
     @classmethod
     def at(
@@ -33,11 +37,13 @@ class ObstaclePoints:
         ranges: np.ndarray,
         heights: np.ndarray,
         log_stddev: np.ndarray,
+        overhangs: np.ndarray | bool = False,
     ) -> "ObstaclePoints":
         found = np.isfinite(ranges)
         bearings, ranges = bearings[found], ranges[found]
         xy = origin + ranges[:, None] * np.column_stack([np.cos(bearings), np.sin(bearings)])
-        return cls(xy, heights[found], ranges * log_stddev[found], np.zeros(len(xy), int))
+        stddev, overhangs = ranges * log_stddev[found], np.broadcast_to(overhangs, found.shape)
+        return cls(xy, heights[found], stddev, overhangs[found], np.zeros(len(xy), int))
 
     def __getitem__(self, chosen: np.ndarray) -> "ObstaclePoints":
         return ObstaclePoints(*(values[chosen] for values in vars(self).values()))
@@ -70,7 +76,8 @@ class ObstaclePoints:
         beyond = np.where(self.height == 0, sweep.free[column], beyond)
         # Depth flattens small things, so one stays while the picture shows no floor there.
         flattened = (self.height < camera[2] / 3) & (view.floor_probability[row, column] < 0.5)
-        misses = self.misses + (in_view & (beyond > ranges * np.where(flattened, 1.5, 1)))
+        slack = np.where(flattened, _FLATTENED_SLACK, np.where(self.overhangs, _OVERHANG_SLACK, 1))
+        misses = self.misses + (in_view & (beyond > slack * ranges))
 
         now = sweep.obstacle[column]
         replaced = (
@@ -78,7 +85,7 @@ class ObstaclePoints:
             & (now * sweep.stddev[column] <= self.stddev)
             & (np.abs(now - ranges) < 2 * self.stddev)
         )
-        points = ObstaclePoints(self.xy, self.height, self.stddev, misses)
+        points = replace(self, misses=misses)
         return points[(misses < _MAX_MISSES) & ~replaced]
 
     def surest_in_each(self, cells: np.ndarray) -> "ObstaclePoints":

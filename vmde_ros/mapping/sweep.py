@@ -51,6 +51,7 @@ class Sweep:
     obstacle: np.ndarray  # the range of the nearest
     stddev: np.ndarray  # of its log range
     height: np.ndarray  # of its pixel above the floor; 0 at the edge of a drop
+    overhangs: np.ndarray  # bool: it is above the camera, and open floor goes on below it
     intruder: np.ndarray  # the range of the foot of what has come into the picture
     unchanged: np.ndarray  # nothing that has changed in the picture is nearer than this
 
@@ -61,7 +62,7 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
     nearest_floor = range_where(view.in_view[first_row, columns], heights.floor_range[first_row])
     likely_floor, floor, level_floor = heights.floor()
 
-    obstacle, stddev, height = _nearest_obstacles(heights)
+    obstacle, stddev, height, overhangs = _nearest_obstacles(heights)
     intruder, unchanged = _changes(heights)
     suspect, refuted = _contradictions(heights, floor, obstacle, stddev)
 
@@ -94,6 +95,7 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
         obstacle,
         stddev,
         height,
+        overhangs,
         intruder,
         unchanged,
     )
@@ -128,8 +130,8 @@ def _contradictions(
     return suspect, refuted
 
 
-def _nearest_obstacles(heights: Heights) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Range, its σ and height. It takes three pixels to make a return."""
+def _nearest_obstacles(heights: Heights) -> tuple[np.ndarray, ...]:
+    """Range, its σ, height, and whether it overhangs. It takes three pixels to make a return."""
     drops, columns = heights.drops(), np.arange(len(heights.view.bearings))
     found = heights.obstacles() | drops
     # What is very near is large in the picture. A speck there is a mismatch.
@@ -144,13 +146,14 @@ def _nearest_obstacles(heights: Heights) -> tuple[np.ndarray, np.ndarray, np.nda
     least = least_rows(ranking)
     first, third = least[0], least[2]
     row = np.where(ranking[third, columns] < _MAX_SPREAD * ranking[first, columns], first, third)
-    ranges = heights.standing_range(row)
+    ranges, overhangs = heights.standing_range(row)
     height = heights.plane_height + heights.view.slopes[row, 0] * ranges
     stddev, is_drop = heights.range_stddev[row, columns], drops[row, columns]
     return (
         range_where(ranking[row, columns] < np.inf, ranges),
         np.where(is_drop, np.minimum(stddev, heights.edge_stddev[row]), stddev),
         np.where(is_drop, 0, height),
+        overhangs,
     )
 
 
