@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -40,7 +41,12 @@ DOORS = {  # the pane, and the height of the rail at its foot
     "glass, no rail": (GLASS, 0.0),
     "empty doorway": (None, 0.0),
 }
-WHEELS = {"true wheels": 1.0, "wheels 15 % long": 1.15, "wheels 13 % short": 0.87}
+OVERHANGS = {  # length and thickness in metres, and what the wheels count for each true one
+    "table": (0.8, 0.04, 1.0),
+    "table, wheels 15 % long": (0.8, 0.04, 1.15),
+    "5 cm bar": (0.05, 0.05, 1.0),
+    "bar, wheels 15 % long": (0.05, 0.05, 1.15),
+}
 RANGES = (1.0, 1.5, 2.0, 2.5)  # each stands for 25 cm either way
 _TARGET_X, _STEP, _RATE = 3.0, 0.08, 5.0
 _FIRST_SEED = 1000  # apart from the closed loop's rooms
@@ -61,8 +67,8 @@ def approach(
         true, stated = (rigid(np.eye(3), (each, 0, 0)) for each in (x, wheels * x))
         obstacles = perceive(imager.shot(number / _RATE, true, stated, np.zeros(3)))
         yield _TARGET_X - x, obstacles
-        if obstacles and obstacles.scan[np.abs(BEARINGS) < 0.2].min() < ROBOT_RADIUS:
-            return  # the map forgets what a robot drives onto
+        if obstacles and 0 < obstacles.free[np.abs(BEARINGS) < 0.2].min() < ROBOT_RADIUS:
+            return  # a robot would stop here, and the map forgets what it drives onto
 
 
 def judged(obstacles: Obstacles | None, x: float, y: float) -> tuple[bool, bool]:
@@ -125,18 +131,25 @@ def stairwells(rooms: int, height: float, settings: Settings) -> None:
     _print_by_range(results, ["stairwell"], RANGES[:3])
 
 
-def tables(rooms: int, height: float, settings: Settings) -> None:
-    """So wide that the way leads between the legs. The top leaves the view at about 1.2 m."""
+def overhangs(rooms: int, height: float, settings: Settings) -> None:
+    """So wide that the way leads between their legs. They leave the view at 1 to 1.6 m."""
     results = defaultdict(list)
-    for name, wheels in WHEELS.items():
+    for name, (length, thickness, wheels) in OVERHANGS.items():
         for seed in range(rooms):
             builder = empty_builder(_FIRST_SEED + seed)
             build_shell(builder)
-            builder.table(_TARGET_X + 0.4, 0, (0.8, 2.0, 0.75), legs=0.04)
+            top, material = (
+                builder.uniform(0.65, 0.9),
+                builder.pick(builder.paint(), builder.board()),
+            )
+            foot = _TARGET_X + length / 2, 0, top - thickness
+            builder.add(foot, (length, 2.2, thickness), material, check=False)
+            for x, y in product((0.025, length - 0.025), (-1.1, 1.1)):
+                builder.add((_TARGET_X + x, y, 0), (0.05, 0.05, top), material, check=False)
             drive = {"nearest": 0.25, "wheels": wheels}
             for distance, result in _judged_across(builder, height, settings, **drive):
                 results[name, round(2 * distance) / 2].append(result)
-    _print_by_range(results, list(WHEELS), (0.5, *RANGES[:3]))
+    _print_by_range(results, list(OVERHANGS), (0.5, *RANGES[:3]))
 
 
 def _judged_across(
@@ -158,7 +171,7 @@ def _print_by_range(results: dict, names: list[str], ranges: tuple[float, ...]) 
         print(f"{name:24}" + "".join(f"{seen:7.2f} / {free:.2f}" for seen, free in shares))
 
 
-MEASURES = {"small": small_things, "tables": tables, "panes": doors, "stairwell": stairwells}
+MEASURES = {"small": small_things, "overhangs": overhangs, "panes": doors, "stairwell": stairwells}
 
 
 def main() -> None:

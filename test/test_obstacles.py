@@ -146,6 +146,20 @@ def test_a_table_top_stays_though_its_last_views_put_it_a_little_too_far():
     assert obstacles(*first, *[estimate_of(ROOM)] * 3).scan[AHEAD] == np.inf
 
 
+@pytest.mark.parametrize(("width", "bars_the_way"), [(2.0, True), (0.1, False)])
+def test_a_bar_too_vague_to_be_an_obstacle_leaves_the_floor_below_it_unknown(width, bars_the_way):
+    def view_from(x):
+        sure = estimate_of([*ROOM, box((2, 2.05), (-width / 2, width / 2), (0.7, 0.75))], x)
+        on_bar = (heights_of(sure) > 0.5) & (sure.depth < 3)
+        return replace(sure, stddev=np.where(on_bar, 0.45 * sure.depth, sure.stddev))
+
+    views = [view_from(x) for x in np.linspace(0, 1.1, 12)]
+    result = obstacles(*views)
+    assert result.scan[AHEAD] == np.inf and (result.free[AHEAD] < 0.9) == bars_the_way
+    backing_off = [estimate_of(ROOM, x) for x in np.linspace(1.0, 0, 11)]
+    assert obstacles(*views, *backing_off).free[AHEAD] > 2.5
+
+
 def test_a_table_top_that_has_left_the_top_of_the_view_stays():
     world = [*ROOM, TABLE_TOP]
     result = obstacles(*(estimate_of(world, x) for x in np.linspace(0, 1.3, 10)))

@@ -22,7 +22,7 @@ _OVERHANG_MARGIN = 0.7  # with no foot to place it, a shelf is mostly put too fa
 # background, and nothing much nearer than that.
 _MAX_STDDEV = 0.4
 _BARE_STDDEV = 0.2  # a wall as vague as this seems to lean out from its foot, by up to its σ
-_OPEN_BELOW = 1.2  # times a thing's range, if the floor is seen as far
+OPEN_BELOW = 1.2  # times a thing's range, if the floor is seen as far
 _VERGE_PROBABILITY = 0.05
 # The floor's probability falls by this across a rail or a hole, between sure floor on both sides.
 _DIP, _AROUND_DIP = 0.3, 0.8
@@ -162,7 +162,7 @@ class Heights:
         nearest = ranges * np.exp(-_FOOT_MARGIN * stddev)
         leaning = np.exp(stddev * (stddev > _BARE_STDDEV))
         overhangs = (foot > ranges * leaning) & (self.view.slopes[rows, 0] > 0)
-        over_floor = overhangs & (foot > _OPEN_BELOW * ranges)
+        over_floor = overhangs & (foot > OPEN_BELOW * ranges)
         ranges = ranges * np.exp(-_OVERHANG_MARGIN * stddev * overhangs)
         return np.where(foot > 0, np.clip(foot, nearest, ranges), ranges), over_floor
 

@@ -63,6 +63,7 @@ class LocalMap:
         self._after_jump = False
         self._changed_by_motion: np.ndarray | None = None
         self._points: ObstaclePoints
+        self._doubts: ObstaclePoints  # above the view; their cells are unknown
         self._look: _Look | None
         self._clear()
 
@@ -110,15 +111,19 @@ class LocalMap:
         camera = np.append(estimate.odom_from_camera[:2, 3], height)
 
         # What the robot has driven onto is not there.
-        self._points = self._points[np.hypot(*(self._points.xy - body).T) > 2 * self._resolution]
+        self._points, self._doubts = (
+            each[np.hypot(*(each.xy - body).T) > 2 * self._resolution]
+            for each in (self._points, self._doubts)
+        )
         points = self._update_points(view, seen, camera, yaw, scale_stddev)
+        self._update_doubts(view, seen, camera, yaw, scale_stddev)
         cells = self._update_cells(view, seen, camera, yaw, body, points)
         floor_z = float(estimate.odom_from_camera[2, 3] - floor.height)
         return _Look(cells, points, floor_z, view.column_of(BEARINGS.astype(np.float32)) >= 0)
 
     def _clear(self) -> None:
         self._cells: np.ndarray = np.zeros((_SIDE, _SIDE), np.uint8)
-        self._points = ObstaclePoints.none()
+        self._points = self._doubts = ObstaclePoints.none()
         self._started = False
         self._look = None
 
@@ -144,6 +149,19 @@ class LocalMap:
         cells = self._cells_of(points)
         return points[(cells.min(axis=1) >= 0) & (cells.max(axis=1) < _SIDE)]
 
+    def _one_to_a_cell(self, points: ObstaclePoints) -> ObstaclePoints:
+        points = self._inside(points)
+        return points.surest_in_each(self._cells_of(points) @ (1, _SIDE))
+
+    def _update_doubts(
+        self, view: LevelView, seen: Sweep, camera: np.ndarray, yaw: float, scale_stddev: float
+    ) -> None:
+        doubts = self._doubts.still_there(view, seen, camera, yaw, scale_stddev)
+        if not self._motion.is_turning:
+            of_each = seen.leaving, seen.leaving_height, np.zeros_like(seen.leaving)
+            doubts += ObstaclePoints.at(camera[:2], view.bearings + yaw, *of_each, overhangs=True)
+        self._doubts = self._one_to_a_cell(doubts)
+
     def _update_points(
         self, view: LevelView, seen: Sweep, camera: np.ndarray, yaw: float, scale_stddev: float
     ) -> ObstaclePoints:
@@ -156,8 +174,7 @@ class LocalMap:
             ObstaclePoints.at(origin, bearings, np.where(chosen, seen.obstacle, np.inf), *of_each)
             for chosen in (sure, ~sure)
         )
-        points = self._inside(new + kept)
-        self._points = points.surest_in_each(self._cells_of(points) @ (1, _SIDE))
+        self._points = self._one_to_a_cell(new + kept)
         ones = np.ones_like(bearings)
         intruders = ObstaclePoints.at(
             origin, bearings, seen.intruder, 0 * ones, INTRUDER_STDDEV * ones
@@ -220,7 +237,7 @@ class LocalMap:
         # What may be in the way before the floor comes into view can be narrower than a cell.
         near = np.where(seen.suspect < seen.nearest_floor, seen.suspect, np.inf)
         suspects = self._inside(ObstaclePoints.at(camera[:2], view.bearings + yaw, *[near] * 3))
-        cells[tuple(self._cells_of(suspects).T[::-1])] = _UNKNOWN
+        cells[tuple(self._cells_of(suspects + self._doubts).T[::-1])] = _UNKNOWN
         # The robot itself reaches at least from the body frame's origin to the camera.
         robot, reach = np.zeros_like(cells), np.hypot(*(camera[:2] - body)) / self._resolution
         cv2.circle(robot, (_RADIUS, _RADIUS), round(reach) + 1, _NEAR_LIKELY, cv2.FILLED)

@@ -13,6 +13,7 @@ from vmde_ros.geometry.neighbourhood import patches
 from vmde_ros.kernels.map import least_rows
 from vmde_ros.mapping.heights import Heights, range_where
 from vmde_ros.mapping.level_edges import level_edges, vague_horizon
+from vmde_ros.mapping.overhead import leaving_overhead
 
 # Margins, in standard deviations.
 # Where parallax is alone or a thing may overhang, and where the picture has judged its foot too.
@@ -52,6 +53,8 @@ class Sweep:
     stddev: np.ndarray  # of its log range
     height: np.ndarray  # of its pixel above the floor; 0 at the edge of a drop
     overhangs: np.ndarray  # bool: it is above the camera, and open floor goes on below it
+    leaving: np.ndarray  # these two are from `leaving_overhead`
+    leaving_height: np.ndarray
     intruder: np.ndarray  # the range of the foot of what has come into the picture
     unchanged: np.ndarray  # nothing that has changed in the picture is nearer than this
 
@@ -96,6 +99,7 @@ def sweep(heights: Heights, scale_stddev: float, is_turning: bool) -> Sweep:
         stddev,
         height,
         overhangs,
+        *leaving_overhead(heights, likely_floor),
         intruder,
         unchanged,
     )
