@@ -41,11 +41,12 @@ DOORS = {  # the pane, and the height of the rail at its foot
     "glass, no rail": (GLASS, 0.0),
     "empty doorway": (None, 0.0),
 }
-OVERHANGS = {  # length and thickness in metres, and what the wheels count for each true one
-    "table": (0.8, 0.04, 1.0),
-    "table, wheels 15 % long": (0.8, 0.04, 1.15),
-    "5 cm bar": (0.05, 0.05, 1.0),
-    "bar, wheels 15 % long": (0.05, 0.05, 1.15),
+OVERHANGS = {  # length and thickness, the least and most height, and the metres counted for each
+    "table": (0.8, 0.04, (0.65, 0.9), 1.0),
+    "table, long wheels": (0.8, 0.04, (0.65, 0.9), 1.15),
+    "high rail": (0.05, 0.05, (0.65, 0.9), 1.0),
+    "high rail, long wheels": (0.05, 0.05, (0.65, 0.9), 1.15),
+    "low rail": (0.05, 0.05, (0.15, 0.45), 1.0),
 }
 RANGES = (1.0, 1.5, 2.0, 2.5)  # each stands for 25 cm either way
 _TARGET_X, _STEP, _RATE = 3.0, 0.08, 5.0
@@ -132,14 +133,14 @@ def stairwells(rooms: int, height: float, settings: Settings) -> None:
 
 
 def overhangs(rooms: int, height: float, settings: Settings) -> None:
-    """So wide that the way leads between their legs. They leave the view at 1 to 1.6 m."""
+    """So wide that the way leads between their legs."""
     results = defaultdict(list)
-    for name, (length, thickness, wheels) in OVERHANGS.items():
+    for name, (length, thickness, tops, wheels) in OVERHANGS.items():
         for seed in range(rooms):
             builder = empty_builder(_FIRST_SEED + seed)
             build_shell(builder)
             top, material = (
-                builder.uniform(0.65, 0.9),
+                builder.uniform(*tops),
                 builder.pick(builder.paint(), builder.board()),
             )
             foot = _TARGET_X + length / 2, 0, top - thickness
