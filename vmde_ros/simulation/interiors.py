@@ -15,6 +15,7 @@ from vmde_ros.simulation.people import person
 from vmde_ros.simulation.scene import Material, Scene, Solid
 from vmde_ros.simulation.scene_builder import SceneBuilder
 from vmde_ros.simulation.thing import Thing
+from vmde_ros.simulation.traps import any_trap
 from vmde_ros.simulation.walls import THICKNESS, Opening, Walls
 
 Maker = Callable[[Materials], Thing]
@@ -78,7 +79,7 @@ def build_interior(
 ) -> Scene:
     """A furnished room around the builder's path, and what shows through its doors and windows.
 
-    If `hazardous`, it has a stairwell and panes where there is room: see `builder.hazards`.
+    If `hazardous`, it has a stairwell, panes and traps where there is room: see `builder.hazards`.
     `drop_at` asks for a stairwell with its least x and y there.
     """
     length, width, height = (builder.log_uniform(*span) for span in kind.value)
@@ -86,9 +87,10 @@ def build_interior(
     floor = builder.concrete() if kind is Interior.WAREHOUSE else builder.floor()
     _lay_floor(builder, floor, 1.0 if hazardous or drop_at else 0.25, drop_at)
     walls = Walls(builder, height, floor)
-    for _ in range(3 * hazardous):
+    for number in range(8 * hazardous):
+        thing = walls.screen() if number < 3 else any_trap(builder, floor, height)
         (x, y), yaw = builder.anywhere(0.8), builder.any_yaw()
-        if builder.place(walls.screen(), x, y, yaw):
+        if builder.place(thing, x, y, yaw):
             builder.hazards.append((x, y, yaw + math.pi))
     for side in range(4):
         _build_side(builder, kind, walls, side, height)

@@ -24,7 +24,9 @@ SIZES = ((320, 240), (368, 208), (504, 152), (240, 320))
 _SIZE_SHARES = {True: (0.3, 0.2, 0.46, 0.04), False: (0.62, 0.24, 0.05, 0.09)}  # by "is a street"
 _SUPERSAMPLING = 1.25
 _STREETS, _YARDS = 0.22, 0.04  # shares of the worlds
-_HAZARDOUS = 0.35  # rooms where most views are of a drop or a pane
+_HAZARDOUS = 0.35  # rooms where most views are of a drop, a pane or a trap
+_CHEAP_CAMERA = 0.12
+_NARROW = Pinhole(2, 2, 30.0, 30.0, 0.5, 0.5)
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,14 @@ def stills(seed: int, count: int, photographs: bool = False) -> Iterator[Still]:
     for _ in range(count):
         camera = _any_camera(builder, street)
         on_wheels = not builder.chance(0.3 if lived_in or yard else 0.06)
-        for _ in range(30):
+        at_hazard = hazardous and on_wheels and builder.hazards and builder.chance(0.85)
+        for attempt in range(40):
             if street:
                 pose = _on_the_road(builder, on_wheels)
-            elif hazardous and on_wheels and builder.hazards and builder.chance(0.8):
-                pose = _before_a_hazard(builder)
+            elif at_hazard and attempt < 25:
+                pose, in_sight = _before_a_hazard(builder, scene)
+                if not in_sight:
+                    continue
             elif lived_in and not on_wheels and builder.chance(0.35):
                 pose = _over_a_table(builder, scene)
             else:
@@ -96,13 +101,15 @@ def _on_the_road(builder: SceneBuilder, on_wheels: bool) -> np.ndarray:
     return _pose(x, y, height, normal(0, 0.015), normal(0.02, 0.05), yaw)
 
 
-def _before_a_hazard(builder: SceneBuilder) -> np.ndarray:
-    """With its foot or its edge in view, mostly."""
+def _before_a_hazard(builder: SceneBuilder, scene: Scene) -> tuple[np.ndarray, bool]:
+    """A pose that mostly has its foot or its edge in view, and whether nothing hides that."""
     normal, (x, y, yaw) = builder.random.normal, builder.pick(*builder.hazards)
     height, yaw = builder.log_uniform(0.15, 1.2), yaw + normal(0, 0.35)
-    distance = height * builder.log_uniform(1.6, 8)
+    distance = height * builder.log_uniform(1.4, 9)
     x, y = x - distance * math.cos(yaw), y - distance * math.sin(yaw)
-    return _pose(x, y, height, normal(0, 0.02), normal(0.14, 0.1), yaw + normal(0, 0.2))
+    pose = _pose(x, y, height, normal(0, 0.02), normal(0.14, 0.1), yaw + normal(0, 0.2))
+    at_foot = _pose(x, y, height, 0, math.atan2(height, distance), yaw)
+    return pose, bool(render(scene, 0, at_foot, _NARROW)[1].max() > 0.85 * distance)
 
 
 def _with_robot(builder: SceneBuilder, scene: Scene, pose: np.ndarray) -> Scene:
@@ -166,6 +173,8 @@ def _photograph(
     builder: SceneBuilder, scene: Scene, pose: np.ndarray, camera: Pinhole, on_wheels: bool
 ) -> Still:
     random, sensor = builder.random, Sensor.at_random(builder.random)
+    if builder.chance(_CHEAP_CAMERA):
+        sensor = sensor.cheapened(random)
     fine = camera.resized(*(round(side * _SUPERSAMPLING) for side in camera.size))
     radiance, depth, index = render(scene, 0, pose, fine)
     radiance = cv2.resize(radiance, camera.size, interpolation=cv2.INTER_AREA)
