@@ -4,8 +4,9 @@ PyTorch's own takes neither convolutions nor biases, and robots' releases predat
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -33,36 +34,48 @@ class Muon(torch.optim.Optimizer):
             return False
         for group in self.param_groups:
             rate = group["lr"] * _schedule(share_done)
+            # One weight at a time, a GPU would wait for its host.
+            by_shape = defaultdict(list)
             for weight in group["params"]:
                 if weight.grad is not None:
-                    direction = self._direction(weight.grad, self.state[weight])
+                    by_shape[weight.shape].append(weight)
+            for alike in by_shape.values():
+                for weight, direction in zip(alike, self._directions(alike), strict=True):
                     weight.mul_(1 - rate * group["weight_decay"]).add_(direction, alpha=-rate)
         return True
 
-    def _direction(self, gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
-        if not state:
-            state["momentum"] = torch.zeros_like(gradient)
-        momentum = state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
-        if gradient.ndim > 1 and min(len(gradient), gradient[0].numel()) >= _MIN_MATRIX_SIDE:
-            ahead = gradient.lerp(momentum, _MOMENTUM).movedim(1, -1)
-            matrix = orthogonalised(ahead.flatten(1))
-            return (
-                (matrix * (0.2 * math.sqrt(max(matrix.shape)))).reshape(ahead.shape).movedim(-1, 1)
-            )
-        squares = state.setdefault("squares", gradient**2).lerp_(gradient**2, 1 - _SQUARES_DECAY)
+    def _directions(self, alike: list[Tensor]) -> Tensor:
+        gradient = torch.stack([cast(Tensor, weight.grad) for weight in alike])
+        momentum = self._average(alike, "momentum", 0 * gradient, gradient, _MOMENTUM)
+        weight = alike[0]
+        if weight.ndim > 1 and min(len(weight), weight[0].numel()) >= _MIN_MATRIX_SIDE:
+            matrices = orthogonalised(gradient.lerp(momentum, _MOMENTUM).flatten(2))
+            return (matrices * (0.2 * math.sqrt(max(matrices.shape[1:])))).reshape(gradient.shape)
+        squares = self._average(alike, "squares", gradient**2, gradient**2, _SQUARES_DECAY)
         return momentum / (squares.sqrt() + 1e-8)
 
+    def _average(
+        self, alike: list[Tensor], name: str, first: Tensor, new: Tensor, decay: float
+    ) -> Tensor:
+        """A moving one, stacked. It is kept with each weight, as checkpoints store it."""
+        states = [self.state[weight] for weight in alike]
+        old = [state.get(name, start) for state, start in zip(states, first, strict=True)]
+        average = torch.stack(old).lerp_(new, 1 - decay)
+        for state, value in zip(states, average, strict=True):
+            state[name] = value
+        return average
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """The same singular vectors, with every singular value near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """(N, rows, columns) with the same singular vectors, and every singular value near 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalised(matrices.mT).mT
     a, b, c = _NEWTON_SCHULZ
-    x = matrix / (matrix.norm() + 1e-12)
-    with mixed_precision(matrix.device):
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    with mixed_precision(matrices.device):
         for _ in range(5):
-            gram = x @ x.T
-            x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+            gram = x @ x.mT
+            x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x
 
 
