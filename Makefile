@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The wheels of rclpy and ONNX Runtime end at the Python that this file names.
+PYTHON ?= $(or $(shell command -v python$(file <.python-version)),python3)
 VENV ?= .venv
 
 # The environment brings its own ROS. A sourced installation would shadow it.

@@ -39,7 +39,7 @@ setup(
     version="0.1.0",
     description="Metric monocular depth with calibrated uncertainty and a reliability mask",
     license="Apache-2.0",
-    python_requires=">=3.10",
+    python_requires=">=3.10",  # the node runs in its ROS's Python: 3.10 on Humble and JetPack 6
     packages=find_packages(include=["vmde_ros*"]),
     ext_modules=[kernels(*build) for build in BUILDS.items()],
     package_data={"vmde_ros": ["*/*.html", "*/*.json", "*/*.xml", "*/*.safetensors"]},

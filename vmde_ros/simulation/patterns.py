@@ -199,7 +199,7 @@ def windows(random: Generator) -> np.ndarray:
     """Four storeys of a building, four windows wide."""
     picture = np.dstack([0.5 + 0.03 * _noise(random, 1.2)] * 3).astype(np.float32)
     width, height = int(random.integers(18, 58)), int(random.integers(26, 46))
-    frame = [random.choice([0.1, 0.9, 1.0])] * 3
+    frame = [float(random.choice([0.1, 0.9, 1.0]))] * 3
     picture[np.arange(SIZE) % 64 < 3] *= random.uniform(0.5, 1.5)
     for x in range(32 - width // 2, SIZE, 64):
         for y in range(16, SIZE, 64):

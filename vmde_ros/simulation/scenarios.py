@@ -43,7 +43,7 @@ Staging = tuple[np.ndarray, np.ndarray, Scene]  # body_from_camera, world_from_b
 def random_episode(seed: int, frames: int, kind: str | None = None) -> Episode:
     """Of one of KINDS, or of any. Robots stop, turn on the spot and reverse every few seconds."""
     random = np.random.default_rng(seed)
-    drawn = random.choice(list(KINDS), p=list(KINDS.values()))
+    drawn = str(random.choice(list(KINDS), p=list(KINDS.values())))
     kind = kind or drawn
     times = np.arange(frames) / random.uniform(5, 10)
     on_wheels = kind not in ("hand-held", "drone")

@@ -200,7 +200,7 @@ class SceneBuilder(Materials):
     def oddment(self, foot: Vector, scale: float) -> None:
         random = self.random
         x, y, z = (scale * log_uniform(random, 0.25, 1.6) for _ in range(3))
-        solid = Solid(random.choice([0, 0, 0, 1, 1, 2]))
+        solid = Solid(int(random.choice([0, 0, 0, 1, 1, 2])))
         tilt = random.normal(0, 0.7) * (random.random() < 0.25)
         self.add(foot, (x, y, z), self.material(3 * scale), random.uniform(0, 6.3), solid, tilt)
 

@@ -106,7 +106,8 @@ def write_shard(folder: Path, weights: Path, encoder: str, first_seed: int) -> P
     for seed in range(first_seed, first_seed + EPISODES_PER_SHARD):
         random, networks = np.random.default_rng([seed, 1]), _networks(weights, encoder)
         episode = random_episode(seed, FRAMES_PER_EPISODE)
-        camera = episode.camera.with_pixels(random.choice(list(_PIXELS), p=list(_PIXELS.values())))
+        pixels = int(random.choice(list(_PIXELS), p=list(_PIXELS.values())))
+        camera = episode.camera.with_pixels(pixels)
         lighting = episode.scene.lighting if random.random() < _TRACED else Lighting()
         episode = replace(episode, camera=camera, scene=replace(episode.scene, lighting=lighting))
         if random.random() < _WITHOUT_ENCODER:
