@@ -24,7 +24,7 @@ SIZES = ((320, 240), (368, 208), (504, 152), (240, 320))
 _SIZE_SHARES = {True: (0.3, 0.2, 0.46, 0.04), False: (0.62, 0.24, 0.05, 0.09)}  # by "is a street"
 _SUPERSAMPLING = 1.25
 _STREETS, _YARDS = 0.22, 0.04  # shares of the worlds
-_HAZARDOUS = 0.35  # rooms where most views are of a drop, a pane or a trap
+HAZARDOUS = 0.35  # rooms where most views are of a drop, a pane or a trap
 _CHEAP_CAMERA = 0.12
 _NARROW = Pinhole(2, 2, 30.0, 30.0, 0.5, 0.5)
 
@@ -41,13 +41,15 @@ class Still:
     on_wheels: bool  # otherwise held or flown
 
 
-def stills(seed: int, count: int, photographs: bool = False) -> Iterator[Still]:
-    """That many pictures of one world."""
+def stills(
+    seed: int, count: int, photographs: bool = False, hazards: float = HAZARDOUS
+) -> Iterator[Still]:
+    """That many pictures of one world. `hazards` is the chance that it is a hazardous room."""
     random = np.random.default_rng([seed, 3])
     builder = SceneBuilder(random, np.array([[0, 0, 0, 0.5]]), 0.1, photographs)
     draw, interior = random.random(), any_interior(random)
     street, yard = draw < _STREETS, draw > 1 - _YARDS
-    hazardous = _STREETS <= draw < _STREETS + _HAZARDOUS
+    hazardous = _STREETS <= draw < _STREETS + hazards
     if street:
         scene = build_street(builder, builder.uniform(70, 130), builder.pick(1, 6, 6))
     else:

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from vmde_ros.networks.single_image_head import TILT_STDDEV_RANGE, Viewpoint
-from vmde_ros.simulation.stills import SIZES, stills
+from vmde_ros.simulation.stills import HAZARDOUS, SIZES, stills
 from vmde_ros.simulation.textures import repaint_textures
 
 SKY_DEPTH = 150.0  # metres
@@ -39,7 +39,7 @@ class Batch(NamedTuple):
         return Batch(image, self.viewpoint._replace(rays=rays), *truth)
 
 
-def _simulate(seed: int) -> list[tuple[np.ndarray, ...]]:
+def _simulate(seed: int, hazards: float = HAZARDOUS) -> list[tuple[np.ndarray, ...]]:
     """Image; depth; 1 on floor and 2 on a pane; intrinsics, up, height and whether on wheels."""
     return [
         (
@@ -48,7 +48,7 @@ def _simulate(seed: int) -> list[tuple[np.ndarray, ...]]:
             (still.floor + 2 * still.pane).astype(np.uint8),
             np.array([*still.camera.intrinsics, *still.up, still.height, still.on_wheels], "f4"),
         )
-        for still in stills(seed, _PICTURES_PER_WORLD, photographs=True)
+        for still in stills(seed, _PICTURES_PER_WORLD, photographs=True, hazards=hazards)
     ]
 
 
@@ -62,8 +62,8 @@ def _start_worker() -> None:
 class Simulators:
     """Make these before using CUDA, which does not survive a fork."""
 
-    def __init__(self, workers: int) -> None:
-        self._workers = workers
+    def __init__(self, workers: int, hazards: float = HAZARDOUS) -> None:
+        self._workers, self._hazards = workers, hazards
         self._pool = multiprocessing.get_context("fork").Pool(workers, _start_worker)
         # They paint and compile while the device starts. Were this to fail in `_start_worker`,
         # the pool would start workers for ever, and say nothing.
@@ -90,7 +90,7 @@ class Simulators:
         return pictures
 
     def _submit(self) -> AsyncResult:
-        return self._pool.apply_async(_simulate, (next(self._seeds),))
+        return self._pool.apply_async(_simulate, (next(self._seeds), self._hazards))
 
 
 class PictureStore:

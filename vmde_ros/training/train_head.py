@@ -19,13 +19,13 @@ from vmde_ros.kernels.int8 import quantise, runs_fast
 from vmde_ros.networks.dinov2 import load_encoder
 from vmde_ros.networks.single_image import TAPS, SingleImageNetwork, load_single_image, patch_grid
 from vmde_ros.networks.single_image_head import Head
+from vmde_ros.simulation.stills import HAZARDOUS
 from vmde_ros.training.checkpoint import Checkpoint, Progress
 from vmde_ros.training.optimizer import Muon
 from vmde_ros.training.single_image_data import Batch, PictureStore, Simulators
 from vmde_ros.training.single_image_loss import supervised_loss
 
 SEEDS_PER_RUN = 10_000_000  # tests and benchmarks use those of run 0
-_PATCH_COUNTS = (192, 300)  # so that one head serves either
 _WEIGHT_DECAY = 0.08
 _DROPOUT = 0.15
 _REUSED_PICTURES = 2400  # 2.3 MB each
@@ -44,6 +44,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     parser.add_argument("--reuse", type=int, default=1, help="steps for each batch encoded")
     parser.add_argument("--workers", type=int, default=max(1, (os.cpu_count() or 1) - 1))
     parser.add_argument("--keep", type=int, default=70_000, help="pictures, 0.46 MB each")
+    parser.add_argument("--hazards", type=float, default=HAZARDOUS, help="share of the worlds")
     parser.add_argument("--start", type=Path, help="a head to go on from")
     parser.add_argument("--seed", type=int, default=1, help="another one gives other worlds")
     parser.add_argument("--encoder", default="", help="its folder, if not that of `vmde fetch`")
@@ -77,7 +78,7 @@ class EncodedBatches:
             self.store.add(picture)
         batch = self.store.batch(self._size)
         encoder = self._network.encoder
-        grid = patch_grid(batch.image, self._random.choice(_PATCH_COUNTS))
+        grid = patch_grid(batch.image, self._network.patches)
         features = encoder(batch.image.to(encoder.positions.dtype), grid, self._network.taps)
         encoded = features.bfloat16(), batch
         if self._reuse > 1:
@@ -96,7 +97,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     else:
         network = SingleImageNetwork(load_encoder(options.encoder, max(TAPS)), Head(len(TAPS)))
     checkpoint = Checkpoint(options.output.with_suffix(".checkpoint"), {"taps": list(TAPS)})
-    with Simulators(options.workers) as simulators:
+    with Simulators(options.workers, options.hazards) as simulators:
         device = choose_device(options.device)
         torch.backends.cuda.enable_cudnn_sdp(False)  # it would plan anew for every shape
         network.encoder.to(device)
