@@ -24,7 +24,7 @@ from vmde_ros.training.error_samples import TruePoints, gather
 START = ErrorModel(
     motion_gain=1.0,
     sunken=0.4,
-    traffic=15.0,
+    traffic=25.0,
     single_gain=1.0,
     single_misfit=0.7,
     single_scale=0.08,
