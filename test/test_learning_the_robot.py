@@ -273,6 +273,21 @@ def test_a_drift_from_the_first_metre_on_does_not_hide_in_the_measured_height(dr
     assert witness.is_disputed == bool(drift) and (drift or scale.gain_stddev < 0.03)
 
 
+def test_a_height_measured_with_mistimed_poses_does_not_pass_for_drift():
+    def drift(before, after, afresh):
+        witness = Witness()
+        for number, size in enumerate([*before, *after]):
+            if afresh and number == len(before):
+                witness.measure_afresh()
+            witness.follow(restarted=False, window_stddev=0.01, keyframe=True)
+            witness.observe(Sighting(size, 0.02), 0.01, keyframe=True)
+        return witness.disagreement
+
+    mistimed, right = [-0.07] * 20, [0.0] * 30
+    assert drift(mistimed, right, False) > 0.05 and abs(drift(mistimed, right, True)) < 0.02
+    assert drift(np.linspace(0, 0.2, 60), [0.2] * 10, True) > 0.15
+
+
 def test_a_height_that_was_just_measured_does_not_confirm_the_window_that_measured_it():
     witness = Witness()
     for _ in range(4):

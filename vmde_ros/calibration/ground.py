@@ -14,6 +14,7 @@ from vmde_ros.depth.measurement import Measurement
 from vmde_ros.frame import Frame
 from vmde_ros.geometry.floor import Floor
 from vmde_ros.settings import Settings
+from vmde_ros.tracking.tracker import MAX_OFFSET_CHANGE
 from vmde_ros.tracking.window import Window
 
 _LOWEST_CAMERA = 0.02  # metres; TF that says less has left the height out
@@ -64,7 +65,7 @@ class GroundEstimator:
         self.height, self.lidar = Witness(), Witness()
         self.lidar.state(0.0, Trust.TRUSTED)
         self._restarted = False  # since the last measurement
-        self._window_stddev, self._keyframes = 0.0, 0
+        self._window_stddev, self._keyframes, self._time_offset = 0.0, 0, 0
 
     def update(
         self, window: Window, measurement: Measurement | None, calibration_stddev: float
@@ -78,6 +79,9 @@ class GroundEstimator:
             self.height.state(math.log(self._settings.camera_height), trust)
         elif frame.footprint_height > _LOWEST_CAMERA:
             self.height.state(math.log(frame.footprint_height), Trust.STATED)
+        if abs(frame.time_offset - self._time_offset) > MAX_OFFSET_CHANGE:
+            self.height.measure_afresh()
+        self._time_offset = frame.time_offset
         self._chassis.follow(frame)
         self.tilt.follow(window)
         self._restarted |= window.restarted

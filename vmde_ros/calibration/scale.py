@@ -99,6 +99,13 @@ class Witness:
     def state(self, log_size: float, trust: Trust) -> None:
         self._stated, self.trust = log_size, trust
 
+    def measure_afresh(self) -> None:
+        """The sightings so far were made with wrong poses, so a change from them is no drift.
+        A dispute stays, since the wheels may well have caused it."""
+        if self.has_seen and not self.is_disputed:
+            self._wheels = WheelDrift()
+            self._wheels.observe(self.usual.value, _OUTDATED, 0.0)
+
     def follow(self, restarted: bool, window_stddev: float, keyframe: bool) -> None:
         """Each frame with a new measurement, whether or not this witness is seen in it."""
         if keyframe:
