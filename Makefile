@@ -19,13 +19,20 @@ test: $(VENV)/.tools
 	-$(VENV)/bin/vmde fetch
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
-$(VENV)/.package: setup.py requirements-dev.txt $(wildcard vmde_ros/kernels/src/*)
-	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --upgrade pip
+SOURCES = setup.py requirements-dev.txt $(wildcard vmde_ros/kernels/src/*)
+
+$(VENV)/.package: $(SOURCES) | $(VENV)/.created
 	$(VENV)/bin/pip install --quiet --constraint requirements-dev.txt --editable '.[ros,test]'
 	touch $@
 
-$(VENV)/.tools: $(VENV)/.package
-	$(VENV)/bin/pip install --quiet --requirement requirements-dev.txt --editable '.[export]'
+# In one step, so that the kernels are built once. Most of PyTorch's modules are never imported.
+$(VENV)/.tools: $(SOURCES) | $(VENV)/.created
+	$(VENV)/bin/pip install --quiet --no-compile --requirement requirements-dev.txt \
+		--editable '.[ros,test,export]'
 	$(VENV)/bin/python tools/build_tf2_msgs.py
+	touch $(VENV)/.package $@
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --upgrade pip
 	touch $@

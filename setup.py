@@ -42,6 +42,7 @@ setup(
     python_requires=">=3.10",  # the node runs in its ROS's Python: 3.10 on Humble and JetPack 6
     packages=find_packages(include=["vmde_ros*"]),
     ext_modules=[kernels(*build) for build in BUILDS.items()],
+    options={"build_ext": {"parallel": len(BUILDS)}},
     package_data={"vmde_ros": ["*/*.html", "*/*.json", "*/*.xml", "*/*.safetensors"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/vmde_ros"]),
