@@ -5,6 +5,9 @@ VENV ?= .venv
 # The environment brings its own ROS. A sourced installation would shadow it.
 unexport PYTHONPATH AMENT_PREFIX_PATH ROS_DISTRO RMW_IMPLEMENTATION _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
+# Without cached bytecode, every process that a test starts would compile PyTorch's modules anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test
 
 # Both go on if the encoder cannot be fetched, as the node does.
