@@ -343,7 +343,7 @@ def test_one_vague_sighting_hardly_moves_a_stated_height():
 
 
 def test_a_lidar_corrects_the_wheels(weaving, true_shots):
-    shots = true_shots[:24]
+    shots = true_shots
     assembler = FrameAssembler(Settings(working_pixels=192 * 144, use_scan=True), "/image")
     body_from_lidar = rigid(np.eye(3), (0.1, 0, 0.4))
     mount = mount_message(BUILDER, replace(weaving, on_wheels=False))
@@ -371,7 +371,9 @@ def test_a_lidar_corrects_the_wheels(weaving, true_shots):
             assembler.add(kind, sent[f"/{kind.value}"])
         frames += assembler.take()
     estimates = run(frames)
-    assert_promise_and_useful(estimates, shots, least_kept=0.03)
+    assert_promise_and_useful(estimates, shots, least_kept=0.05)
+    for estimate, shot in zip(estimates[12:], shots[12:], strict=True):
+        assert np.nanmedian(estimate.depth / shot.depth) == pytest.approx(1, abs=0.07)
     assert not any(each.mask.any() for each in estimates[:8])  # the wheels alone are not believed
     assert estimates[-1].calibration.ground.wheels_per_lidar[0] == pytest.approx(0.8, abs=0.05)
 
